@@ -1,0 +1,1 @@
+"""Times gpusolve beside whichever peers are installed. Run `python -m benchmarks --help`."""

@@ -1,0 +1,59 @@
+"""Times gpusolve beside whichever of cuBLAS, cuSPARSE, CuPy, SciPy and PyAMG are installed."""
+
+from __future__ import annotations
+
+import argparse
+import os
+
+import gpusolve
+from benchmarks import kernels, solves
+from benchmarks.measure import optional, print_table
+from benchmarks.problems import BUILDERS, USUAL, build_all
+
+SUITES = ["blas", "spmv", "jacobi", "default"]
+
+
+def has_gpu() -> bool:
+    try:
+        gpusolve.Solver([[1.0]], device="cuda")
+    except RuntimeError:
+        return False
+    return True
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--suites", nargs="+", choices=SUITES, default=SUITES)
+    parser.add_argument("--problems", nargs="+", choices=BUILDERS, help="default: the first 7")
+    parser.add_argument("--size", type=float, default=1e6, help="unknowns (default: 1e6)")
+    parser.add_argument("--device", choices=["cpu", "cuda"], help="default: a GPU if there is one")
+    parser.add_argument("--no-peers", action="store_true", help="skip the peers' slow solves")
+    options = parser.parse_args()
+
+    on_gpu = options.device == "cuda" if options.device else has_gpu()
+    size, with_peers = int(options.size), not options.no_peers
+    if on_gpu:
+        machine = optional("cupy").cuda.runtime.getDeviceProperties(0)["name"].decode()
+    else:
+        machine = f"{os.cpu_count()} CPU cores"
+    print(f"gpusolve {gpusolve.__version__} on {machine}")
+
+    if "blas" in options.suites:
+        n = round(size / 1e6 * (2**27 if on_gpu else 2**25))
+        print_table(f"Level 1, {n:,} float64 elements", kernels.level1(n, on_gpu))
+    if options.suites == ["blas"]:
+        return
+    problems = build_all(options.problems or (USUAL if on_gpu else USUAL[:-1]), size)
+    if "spmv" in options.suites:
+        print_table("SpMV", (kernels.spmv(problem, on_gpu) for problem in problems))
+    if "default" in options.suites:
+        rows = (solves.default(problem, on_gpu, with_peers) for problem in problems)
+        print_table("Default solve to 1e-8", rows)
+    if "jacobi" in options.suites:
+        feasible = (problem for problem in problems if problem.name != "powerlaw")  # too slow
+        rows = (solves.jacobi(problem, on_gpu, with_peers) for problem in feasible)
+        print_table("CG with Jacobi to 1e-8", rows)
+
+
+if __name__ == "__main__":
+    main()

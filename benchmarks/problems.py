@@ -1,0 +1,74 @@
+"""The systems that are timed: float64, with a random right-hand side."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from gpusolve import gallery
+
+RTOL = 1e-8
+
+
+def _side(n: int, dimension: int) -> int:
+    return round(n ** (1 / dimension))
+
+
+def _blobs(n: int) -> np.ndarray:
+    """A noisy picture of regions with sharp edges."""
+    from scipy.ndimage import gaussian_filter
+
+    random, shape = np.random.default_rng(6), (_side(n, 2),) * 2
+    regions = gaussian_filter(random.standard_normal(shape), 12)
+    return np.digitize(regions / regions.std(), [-0.8, 0, 0.8]) + random.normal(0, 0.1, shape)
+
+
+# Each takes the size class: about that many unknowns, except where the name says otherwise.
+BUILDERS: dict[str, Callable[[int], sp.csr_array]] = {
+    "poisson2d": lambda n: gallery.poisson(*[_side(n, 2)] * 2),
+    "poisson3d": lambda n: gallery.poisson(*[_side(n, 3)] * 3),
+    "aniso2d": lambda n: gallery.poisson(*[_side(n, 2)] * 2, weights=(1e-3, 1.0)),
+    "jumps3d": lambda n: gallery.jumps(_side(n, 3)),
+    "mesh2d": gallery.mesh,
+    "powerlaw": lambda n: gallery.power_law(n * 11 // 10),
+    "poisson3d_17m": lambda n: gallery.poisson(*[round(2.56 * _side(n, 3))] * 3),
+    "poisson3d_134m": lambda n: gallery.poisson(*[round(5.12 * _side(n, 3))] * 3),
+    "rotated2d": lambda n: gallery.rotated_anisotropy(_side(n, 2)),
+    "mesh3d": lambda n: gallery.mesh(n, dimension=3),
+    "neighbours": gallery.nearest_neighbours,
+    "tree": gallery.tree,
+    "image": lambda n: gallery.image_grid(_blobs(n)),
+}
+USUAL = list(BUILDERS)[:7]
+SINGULAR = {"powerlaw", "neighbours", "tree", "image"}
+
+
+class Problem(NamedTuple):
+    name: str
+    A: sp.csr_array
+    b: np.ndarray
+
+    @property
+    def csr_bytes(self) -> int:
+        return int(self.A.data.nbytes + self.A.indices.nbytes + self.A.indptr.nbytes)
+
+    def residual(self, x: np.ndarray) -> float:
+        return float(np.linalg.norm(self.b - self.A @ x) / np.linalg.norm(self.b))
+
+
+def build(name: str, size: int) -> Problem:
+    A = BUILDERS[name](size)
+    b = np.random.default_rng(0).standard_normal(A.shape[0])
+    if name in SINGULAR:
+        labels = sp.csgraph.connected_components(A, directed=False)[1]
+        b -= (np.bincount(labels, b) / np.bincount(labels))[labels]
+    return Problem(name, A, b)
+
+
+def build_all(names: list[str], size: int) -> list[Problem]:
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(lambda name: build(name, size), names))

@@ -1,0 +1,87 @@
+"""Whole solves. Every timed run starts from the matrix and keeps nothing from the run before."""
+
+from __future__ import annotations
+
+from statistics import median
+from typing import Any, NamedTuple
+
+import gpusolve
+from benchmarks import peers
+from benchmarks.measure import check, peak_device_bytes, to_device, to_host, wall_time
+from benchmarks.problems import RTOL, Problem
+
+
+class Timing(NamedTuple):
+    result: gpusolve.Result
+    total: float
+    setup: float
+    solve: float
+    first_call: float  # beyond a warm call: compiling, loading, and growing the memory pool
+    transfer: float  # had A and b been on the host
+    peak_bytes: int | None
+
+
+def _time(problem: Problem, on_gpu: bool, **options: Any) -> Timing:
+    A, b = to_device(problem.A, on_gpu), to_device(problem.b, on_gpu)
+    device = "cuda" if on_gpu else "cpu"
+
+    def run(A: Any = A, b: Any = b) -> gpusolve.Result:
+        with gpusolve.Solver(A, device=device, **options) as solver:
+            return solver.solve(b, rtol=RTOL)
+
+    first = wall_time(run, on_gpu)[0]
+    runs = [wall_time(run, on_gpu) for _ in range(7 if on_gpu else 3)]
+    for _, result in runs:
+        check(problem.residual(to_host(result.x)), RTOL, f"the solution of {problem.name}")
+    total = median(seconds for seconds, _ in runs)
+    setup, solve = (median(r.timings[phase] for _, r in runs) for phase in ("setup", "solve"))
+    transfer = run(problem.A, problem.b).timings["transfer"] if on_gpu else 0.0
+    peak = peak_device_bytes(run) if on_gpu else None
+    return Timing(result, total, setup, solve, max(first - total, 0.0), transfer, peak)
+
+
+def jacobi(problem: Problem, on_gpu: bool, with_peers: bool) -> dict[str, Any]:
+    ours, name = _time(problem, on_gpu, precond="jacobi"), "CuPy" if on_gpu else "SciPy"
+    peer = peers.jacobi_cg(problem, on_gpu) if with_peers else None
+    allowance = 2 * problem.csr_bytes + 10 * problem.b.nbytes
+    return {
+        "problem": problem.name,
+        "iterations": ours.result.iterations,
+        "µs an iteration": 1e6 * ours.solve / ours.result.iterations,
+        "total ms": 1e3 * ours.total,
+        "peak memory / (2 CSR + 10 vectors)": ours.peak_bytes and ours.peak_bytes / allowance,
+        **_beside(name, peer, ours),
+    }
+
+
+def default(problem: Problem, on_gpu: bool, with_peers: bool) -> dict[str, Any]:
+    ours = _time(problem, on_gpu)
+    # PyAMG's hierarchy for the power-law graph outgrows the memory.
+    runs_pyamg = with_peers and not on_gpu and problem.name != "powerlaw"
+    A = to_device(problem.A, on_gpu)
+    doubled, solver = A.copy(), gpusolve.Solver(A, device=ours.result.device)
+    doubled.data *= 2
+    updates = [wall_time(lambda: solver.update(doubled), on_gpu)[0] for _ in range(3)]
+    row = {
+        "problem": problem.name,
+        "choice": ours.result.precond,
+        "iterations": ours.result.iterations,
+        "set-up ms": 1e3 * ours.setup,
+        "solve ms": 1e3 * ours.solve,
+        "total ms": 1e3 * ours.total,
+        "update ms": 1e3 * median(updates),
+        "first call, extra ms": 1e3 * ours.first_call,
+    }
+    if not on_gpu:
+        return row | _beside("PyAMG", peers.pyamg_cg(problem) if runs_pyamg else None, ours)
+    memory = ours.peak_bytes and ours.peak_bytes / problem.csr_bytes
+    return row | {"transfer ms": 1e3 * ours.transfer, "peak memory / CSR": memory}
+
+
+def _beside(name: str, peer: peers.Run | None, ours: Timing) -> dict[str, Any]:
+    return {
+        f"{name} iterations": peer and peer.iterations,
+        f"{name} ms": peer and 1e3 * peer.seconds,
+        f"{name} residual": peer and peer.residual,
+        "speed-up": peer and peer.seconds / ours.total,
+    }

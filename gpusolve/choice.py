@@ -1,0 +1,71 @@
+"""Which method and preconditioner to use, and what to try if they fail. Only A decides."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from gpusolve.krylov.cg import ConjugateGradients
+from gpusolve.krylov.method import Method
+from gpusolve.precond.amg.multigrid import Multigrid
+from gpusolve.precond.base import Preconditioner
+from gpusolve.precond.diagonal import Jacobi
+from gpusolve.sparse.operator import is_operator
+from gpusolve.sparse.system import MatrixSystem, System
+
+METHODS: dict[str, type[Method]] = {"cg": ConjugateGradients}
+PRECONDITIONERS: dict[str, type[Preconditioner]] = {"jacobi": Jacobi, "amg": Multigrid}
+
+# Off-diagonal sums below this share of the diagonal bound Jacobi's count at about 50, and
+# multigrid's set-up alone costs more than that.
+DOMINANT_COUPLING = 0.93
+
+
+class Choice(NamedTuple):
+    method: str
+    precond: Any  # a name, or the caller's object
+    reason: str
+
+    @property
+    def precond_name(self) -> str:
+        if isinstance(self.precond, Preconditioner):
+            return self.precond.name
+        return self.precond if isinstance(self.precond, str) else "operator"
+
+
+def check_names(method: Any, precond: Any) -> None:
+    if method not in ("auto", *METHODS):
+        raise ValueError(f"method is {method!r}; use one of {('auto', *METHODS)}")
+    names = ("auto", "none", *PRECONDITIONERS)
+    if precond not in names if isinstance(precond, str) else not is_operator(precond):
+        given = repr(precond) if isinstance(precond, str | None) else f"a {type(precond).__name__}"
+        raise ValueError(f"precond is {given}; use one of {names}, or a linear operator")
+
+
+def plan(system: System, method: str, precond: Any) -> list[Choice]:
+    """The first choice, and then the fallbacks."""
+    if not isinstance(precond, str):
+        if tuple(precond.shape) != (system.n, system.n):
+            raise ValueError(f"precond has shape {precond.shape}, but A has {system.n} rows")
+    elif precond in PRECONDITIONERS and not isinstance(system, MatrixSystem):
+        raise ValueError(f"precond={precond!r} needs A's entries; pass a matrix, not an operator")
+    elif precond == "auto":
+        names, reason = _automatic(system)
+        return [Choice("cg", name, reason) for name in names]
+    return [Choice("cg", precond, "as asked")]
+
+
+def _automatic(system: System) -> tuple[list[str], str]:
+    if not isinstance(system, MatrixSystem):
+        return ["none"], "an operator has no entries to build a preconditioner from"
+    if system.survey.facts.coupling <= DOMINANT_COUPLING:
+        return ["jacobi", "amg"], "the diagonal dominates, so few iterations are needed"
+    return ["amg", "jacobi"], "Jacobi would need many iterations"
+
+
+def misfit(method: str, system: System) -> str | None:
+    """The status that says why `method` cannot solve `system`, if it cannot."""
+    if METHODS[method].needs_hermitian and system.hermitian is False:
+        return "not_symmetric"
+    if METHODS[method].needs_definite and system.sign == 0:
+        return "not_positive_definite"
+    return None

@@ -1,0 +1,3 @@
+"""The Krylov methods, and the loops that drive them. Internal."""
+
+__all__: list[str] = []

@@ -1,0 +1,62 @@
+"""Runs a method: records one step, replays it, and looks at the stop flag as rarely as it can."""
+
+from __future__ import annotations
+
+import math
+
+from gpusolve.blas.updates import clear
+from gpusolve.krylov.method import Method
+from gpusolve.krylov.monitor import HISTORY_LENGTH
+from gpusolve.runtime.device import Action
+
+LAUNCHES_PER_GRAPH = 32  # short steps are repeated, since starting a graph costs a few launches
+UNKNOWNS_PER_BATCH = 200_000_000  # bounds the wait for Ctrl-C
+
+
+class Driver:
+    def __init__(self, method: Method) -> None:
+        self.method, device = method, method.device
+        self._step = device.record(method.step)
+        self._queues = device.can_queue(self._step)
+        longest = max(1, min(HISTORY_LENGTH, UNKNOWNS_PER_BATCH // max(method.n, 1)))
+        repeats = LAUNCHES_PER_GRAPH // len(self._step) if self._queues else 1
+        self._repeats = max(1, min(repeats, longest))
+        self._most_replays = longest // self._repeats
+        self._replay = device.replayer(self._step * self._repeats)
+
+    def run(
+        self, first: float, target: float, limit: int, patience: int, after_step: Action | None
+    ) -> tuple[str, list[float]]:
+        """Takes the norm of `method.r` from `first` to `target`. Returns the status and norms."""
+        method = self.method
+        history: list[float] = []
+        method.device.run(clear, method.n, method.x)
+        method.monitor.reset(limit, target, patience, first)
+        method.start()
+        status = "running"
+        while status == "running":
+            done = len(history)
+            if after_step is not None or not self._queues:
+                for action in self._step:
+                    action()
+            else:
+                steps = min(_steps_worth_queueing(history, target), limit - done)
+                for _ in range(min(math.ceil(steps / self._repeats), self._most_replays)):
+                    self._replay()
+            status = method.monitor.read(history)
+            if after_step is not None and len(history) > done:
+                after_step()
+        return status, history
+
+
+def _steps_worth_queueing(history: list[float], target: float) -> int:
+    """Most of those that the recent rate predicts. Too many cost time, but change no result."""
+    done = len(history)
+    if done < 4:
+        return 4 - done
+    span = done // 2
+    digits_per_step = math.log(history[-1 - span] / history[-1]) / span
+    if digits_per_step <= 0:
+        return done
+    remaining = math.log(history[-1] / target) / digits_per_step
+    return max(1, min(math.ceil(0.8 * remaining), 3 * done))

@@ -1,0 +1,54 @@
+"""What the driver needs of a Krylov method."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from gpusolve.krylov.monitor import Monitor
+from gpusolve.runtime.device import Array
+from gpusolve.sparse.operator import Operator
+
+
+@dataclass(frozen=True)
+class Problem:
+    A: Operator
+    M: Operator  # the preconditioner
+    dtype: np.dtype  # of the vectors: float64 or complex128
+    sign: int = 0  # 1 or -1 if A is meant to be definite
+    weights: Array | None = None  # of the rows, in the norm that is monitored
+
+
+class Method(ABC):
+    """Solves A·x = r from x = 0, and may overwrite r.
+
+    `start` and `step` only launch kernels: they never read a value back, so they can be recorded.
+    """
+
+    name: ClassVar[str]
+    needs_hermitian: ClassVar[bool] = False
+    needs_definite: ClassVar[bool] = False
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.A, self.M = problem, problem.A, problem.M
+        self.device, self.n = problem.A.device, problem.A.shape[0]
+        self.monitor = Monitor(self.device)
+        self.x, self.r = self.vector(), self.vector()
+
+    def vector(self) -> Array:
+        return self.device.zeros(self.n, self.problem.dtype)
+
+    @property
+    def patience(self) -> int:
+        """Steps without a new smallest residual after which the method has stagnated."""
+        return 2 * self.n + 1000  # CG on a path climbs for n/2 steps, and then converges
+
+    @abstractmethod
+    def start(self) -> None: ...
+
+    @abstractmethod
+    def step(self) -> None:
+        """One iteration, which ends with `monitor.record`."""

@@ -1,0 +1,26 @@
+#include "krylov/monitor.cuh"
+
+constexpr double PROGRESS = 0.999, DIVERGENCE = 1e12;
+
+KERNEL reset(Index n, double limit, double target, double patience, double first, double* monitor) {
+    if (thread_index() != 0) return;
+    monitor[STATUS] = RUNNING, monitor[STEPS] = 0, monitor[LIMIT] = limit, monitor[TARGET] = target;
+    monitor[PATIENCE] = patience, monitor[BEST] = first, monitor[BEST_STEP] = 0;
+}
+
+// Counts a step, notes its residual, and decides whether to stop.
+KERNEL record(Index n, const double* squared_norm, double* monitor) {
+    if (thread_index() != 0) return;
+    double state[HISTORY];  // loaded together: one wait for memory, not one a field
+    for (int field = 0; field < HISTORY; ++field) state[field] = monitor[field];
+    const double residual = sqrt(*squared_norm), steps = state[STEPS] + 1;
+    if (stopped(state)) return;
+    monitor[HISTORY + Index(state[STEPS]) % HISTORY_LENGTH] = residual;
+    monitor[STEPS] = steps;
+    if (residual < PROGRESS * state[BEST]) monitor[BEST] = residual, monitor[BEST_STEP] = state[BEST_STEP] = steps;
+
+    if (residual <= state[TARGET]) monitor[STATUS] = CONVERGED;
+    else if (!isfinite(residual)) monitor[STATUS] = BREAKDOWN;
+    else if (steps >= state[LIMIT]) monitor[STATUS] = MAXITER;
+    else if (steps - state[BEST_STEP] > state[PATIENCE] || residual > DIVERGENCE * state[BEST]) monitor[STATUS] = STAGNATED;
+}

@@ -1,0 +1,66 @@
+"""An iteration's state: its step count, recent residuals and stop flag, all on the device."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gpusolve.runtime.device import Array, Device
+from gpusolve.runtime.kernel import jit, kernel
+
+STATUS, STEPS, LIMIT, TARGET, PATIENCE, BEST, BEST_STEP, HISTORY = range(8)
+RUNNING, CONVERGED, MAXITER, STAGNATED, BREAKDOWN, NOT_POSITIVE_DEFINITE = range(6)
+STATUS_NAMES = ("running", "converged", "maxiter", "stagnated", "breakdown", "not_positive_definite")
+HISTORY_LENGTH = 256
+PROGRESS, DIVERGENCE = 0.999, 1e12
+
+
+class Monitor:
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self.state = device.zeros(HISTORY + HISTORY_LENGTH, np.float64)
+
+    def reset(self, limit: int, target: float, patience: int, first: float) -> None:
+        """Stop at `target`, after `limit` steps, or after `patience` steps without progress."""
+        self._device.run(reset, 1, float(limit), target, float(patience), first, self.state)
+
+    def record(self, squared_norm: Array) -> None:
+        self._device.run(record, 1, squared_norm, self.state)
+
+    def read(self, history: list[float]) -> str:
+        """The status. Appends to `history` the steps since it was last read."""
+        state = self._device.download(self.state)
+        steps = range(len(history), int(state[STEPS]))
+        history += [float(state[HISTORY + step % HISTORY_LENGTH]) for step in steps]
+        return STATUS_NAMES[int(state[STATUS])]
+
+
+@jit
+def weighted_square(r: complex, weights: Array | None, i: int) -> float:
+    square = r.real**2 + r.imag**2 if isinstance(r, complex) else r * r
+    return square if weights is None else square * weights[i] ** 2
+
+
+@kernel()
+def reset(
+    start: int, stop: int, limit: float, target: float, patience: float, first: float, monitor: Array
+) -> None:
+    monitor[STATUS], monitor[STEPS], monitor[LIMIT], monitor[TARGET] = RUNNING, 0, limit, target
+    monitor[PATIENCE], monitor[BEST], monitor[BEST_STEP] = patience, first, 0
+
+
+@kernel()
+def record(start: int, stop: int, squared_norm: Array, monitor: Array) -> None:
+    if monitor[STATUS] != RUNNING:
+        return
+    residual, steps = np.sqrt(squared_norm[0]), monitor[STEPS] + 1
+    monitor[HISTORY + int(monitor[STEPS]) % HISTORY_LENGTH], monitor[STEPS] = residual, steps
+    if residual < PROGRESS * monitor[BEST]:
+        monitor[BEST], monitor[BEST_STEP] = residual, steps
+    if residual <= monitor[TARGET]:
+        monitor[STATUS] = CONVERGED
+    elif not np.isfinite(residual):
+        monitor[STATUS] = BREAKDOWN
+    elif steps >= monitor[LIMIT]:
+        monitor[STATUS] = MAXITER
+    elif steps - monitor[BEST_STEP] > monitor[PATIENCE] or residual > DIVERGENCE * monitor[BEST]:
+        monitor[STATUS] = STAGNATED

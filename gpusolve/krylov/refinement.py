@@ -1,0 +1,206 @@
+"""One right-hand side, from its first guess to a verdict on its true residual.
+
+A method only ever solves for a correction to x. Its own residual is a recurrence that drifts, so
+after each run the true one is computed from the x that the caller would get.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpusolve.blas.norm import norm
+from gpusolve.blas.updates import combine, multiply
+from gpusolve.krylov.driver import Driver
+from gpusolve.runtime.device import Array
+from gpusolve.sparse.operator import Operator
+from gpusolve.sparse.system import MatrixSystem, System
+
+SUCCESSES = ("converged", "least_squares", "precision_limit")
+DEEPEST_RUN = 1e-15  # one run cannot gain more than double precision holds
+WORST_KEPT = 1e4  # CG's residual rises for a while even as its error falls
+
+
+class Residual(NamedTuple):
+    norm: float
+    reducible: float  # the norm of its part in the range of A
+    monitored: float  # the norm that the method sees
+    excess: float  # the factor by which it must still fall; at most 1 once it passes
+
+
+class Refinement:
+    """`b` is in double precision. `x` is kept in `dtype`, the caller's precision."""
+
+    def __init__(
+        self,
+        system: System,
+        A: Operator,
+        b: Array,
+        x0: Array | None,
+        dtype: np.dtype,
+        tolerances: tuple[float, float],
+    ) -> None:
+        self._device, self._A, self._b, self._dtype = system.device, A, b, dtype
+        self._project = system.nullspace.project if system.nullspace else None
+        # b may only be projected with the left null vectors, which a Hermitian A shares.
+        self._project_b = None if system.hermitian is False else self._project
+        self.b_norm = self._finite_norm(b, "b")
+        if x0 is not None:
+            self._finite_norm(x0, "x0")
+        rtol, atol = tolerances
+        self._target = max(rtol * self.b_norm, atol, math.ulp(0.0))
+        self.weights = self._penalty_weights(system)
+        self._b_monitored = self._monitored_norm(b, self.b_norm)
+
+        outside = self._outside_range(b) if self.b_norm else 0.0
+        self._consistent = outside <= self._target
+        share = math.sqrt(1 - (outside / self._target) ** 2) if self._consistent else 1.0
+        self._reducible_target = self._target * max(share, 1e-3)
+
+        guessed = x0 is not None and self.b_norm > 0
+        self.x = self._corrected(None, 1.0, x0) if guessed else self._device.zeros(b.size, dtype)
+        self.residual, self._r = self._measure(self.x if guessed else None)
+        self.history = [self.relative_residual]
+
+    @property
+    def iterations(self) -> int:
+        return len(self.history) - 1
+
+    @property
+    def relative_residual(self) -> float:
+        return self.residual.norm / self.b_norm if self.b_norm else 0.0
+
+    def verdict(self) -> str | None:
+        """The success that x has reached, if any."""
+        if self.residual.excess > 1 or math.isnan(self.residual.excess):
+            return None
+        return "converged" if self.residual.norm <= self._target else "least_squares"
+
+    def improve(
+        self, driver: Driver, maxiter: int, patience: int, callback: Callable[[Array], None] | None
+    ) -> str:
+        """Corrects x until it passes, `maxiter` is reached in all, or the method gives up."""
+        margin = 1.0 if self._dtype == self._b.dtype else 0.9  # rounding x adds to the residual
+        while not (status := self.verdict()):
+            if self.iterations >= maxiter:
+                return "maxiter"
+            if status := self._correct_once(driver, margin, maxiter, patience, callback):
+                break
+            margin = 0.25
+        return status
+
+    def _correct_once(
+        self,
+        driver: Driver,
+        margin: float,
+        maxiter: int,
+        patience: int,
+        callback: Callable[[Array], None] | None,
+    ) -> str | None:
+        """One run of the method. Returns a status if another would not help."""
+        method, before = driver.method, self.residual
+        if not 0 < before.reducible < math.inf:
+            return "breakdown"
+        # The method sees a residual of size about 1, whatever the caller's units.
+        scale = math.ldexp(1.0, max(math.frexp(before.reducible)[1] - 1, -1022))
+        if self._r is None:
+            self._r = self._measure(self.x)[1]
+        self._device.run(combine, method.n, 1 / scale, self._r, None, method.r)
+        self._r = None
+
+        def report() -> None:
+            if callback is not None:
+                callback(self._corrected(self.x, scale, method.x))
+
+        first = before.monitored / scale
+        target = first * max(margin / before.excess, DEEPEST_RUN)
+        limit = maxiter - self.iterations
+        ending, norms = driver.run(first, target, limit, patience, callback and report)
+        self.history += [value * scale / self._b_monitored for value in norms]
+
+        x = self._corrected(self.x, scale, method.x)
+        after, r = self._measure(x)
+        gain = self._gain(before, after)
+        if gain > 1 or (ending == "maxiter" and gain > 1 / WORST_KEPT):
+            self.x, self.residual, self._r = x, after, r
+        if norms:
+            self.history[-1] = self.relative_residual
+        if self.verdict() or (gain >= 2 and ending in ("converged", "breakdown")):
+            return None
+        if ending != "converged":
+            return ending
+        return "precision_limit" if self._is_at_floor(scale, method.x) else "stagnated"
+
+    def _gain(self, before: Residual, after: Residual) -> float:
+        """By how much the residual fell; 0 if it is no longer a number."""
+        if not math.isfinite(after.norm):
+            return 0.0
+        if self.weights is not None and math.isfinite(before.excess):
+            return before.excess / after.excess if after.excess else math.inf
+        return before.reducible / after.reducible if after.reducible else math.inf
+
+    def _is_at_floor(self, scale: float, correction: Array) -> bool:
+        """Whether a correction that did not help was too small to matter to x."""
+        change, size = scale * norm(self._device, correction), norm(self._device, self.x)
+        noise = max(4 * float(np.finfo(self._dtype).eps), 1e-6)  # a residual's own rounding, too
+        return change <= noise * size and self.residual.norm < self.b_norm
+
+    def _corrected(self, x: Array | None, scale: float, correction: Array) -> Array:
+        """x + scale·correction in the caller's precision, with no part in the null space."""
+        result = self._device.empty(correction.size, self._dtype)
+        if self._project is not None:
+            correction = self._project(correction)
+        self._device.run(combine, result.size, scale, correction, x, result)
+        return result
+
+    def _measure(self, x: Array | None) -> tuple[Residual, Array]:
+        """The true residual of x (None is zero), and its reducible part."""
+        r, whole = self._b, self.b_norm
+        if x is not None:
+            r = self._device.empty(r.size, r.dtype)
+            self._A.residual(x.astype(r.dtype, copy=False), self._b, r)
+            whole = norm(self._device, r)
+        reducible = whole
+        if self._project_b is not None:
+            r = self._project_b(r)
+            reducible = norm(self._device, r)
+        monitored = self._monitored_norm(r, reducible)
+        excess = reducible / self._reducible_target
+        if self._consistent:  # then the whole residual decides, and the rest only sets the aim
+            excess = min(excess, 1.0) if whole <= self._target else max(excess, 1 + 1e-9)
+        if self.weights is not None:
+            excess = max(excess, monitored / self._b_monitored / (self._target / self.b_norm))
+        return Residual(whole, reducible, monitored, excess if math.isfinite(whole) else math.nan), r
+
+    def _monitored_norm(self, r: Array, plain_norm: float) -> float:
+        if self.weights is None:
+            return plain_norm
+        weighted = self._device.empty(r.size, r.dtype)
+        self._device.run(multiply, r.size, self.weights, r, weighted)
+        return norm(self._device, weighted)
+
+    def _outside_range(self, b: Array) -> float:
+        if self._project_b is None:
+            return 0.0
+        outside = self._project_b(b)
+        self._device.run(combine, b.size, -1.0, outside, b, outside)
+        return norm(self._device, outside)
+
+    def _penalty_weights(self, system: System) -> Array | None:
+        """Where penalty rows dominate ‖b‖, the test must also hold with each row scaled."""
+        if not isinstance(system, MatrixSystem) or not system.survey.facts.penalty_row:
+            return None
+        if norm(self._device, system.survey.on_penalty_rows(self._b)) <= self.b_norm / 2:
+            return None
+        return system.row_weights
+
+    def _finite_norm(self, vector: Array, name: str) -> float:
+        size = norm(self._device, vector)
+        if not math.isfinite(size):
+            raise ValueError(
+                f"{name} holds NaN or infinity, or its norm overflows; check how it was computed"
+            )
+        return size

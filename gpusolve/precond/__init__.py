@@ -1,0 +1,6 @@
+"""Preconditioners. Each serves as `precond=` here, and as `M=` in SciPy's and CuPy's solvers."""
+
+from gpusolve.precond.amg import amg
+from gpusolve.precond.diagonal import jacobi
+
+__all__ = ["amg", "jacobi"]

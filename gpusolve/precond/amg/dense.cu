@@ -1,0 +1,120 @@
+// The coarsest level: its dense inverse, by Gauss-Jordan elimination on 32 × 32 tiles.
+#include "sparse/rows.cuh"
+
+constexpr int TILE = WARP, ROWS = TILE * TILE / BLOCK;  // a thread has ROWS rows of one column
+constexpr int TILES_PER_BLOCK = 4;
+
+// Writes the matrix, times `unit`, over zeros. The rows that pad it to whole tiles, and empty
+// rows, get 1 on the diagonal. `shift` raises the diagonal, so that a singular one has an inverse.
+template <class V, class W>
+KERNEL fill_dense(Index n, Index size, const int* indptr, const int* indices, const V* values,
+                  const W* row_sums, double unit, double shift, W* dense) {
+    const Index width = n / WARP;
+    for (Index item : my_items(n)) {
+        const Index i = item / WARP;
+        W links = 0;
+        if (i < size)
+            for (int k = indptr[i] + lane(); k < indptr[i + 1]; k += WARP)
+                if (indices[k] != i) links += dense[i * width + indices[k]] = unit * widen(values[k]);
+        const W diagonal = (i < size ? unit * row_sums[i] : W(0)) - warp_reduce(links);
+        if (lane() == 0) dense[i * width + i] = diagonal != W(0) ? (1 + shift) * diagonal : W(1);
+    }
+}
+
+// Inverts the tile that the block holds in `mine`, and stores it. A pivot that is not positive
+// drops its unknown. Only the pivot's row and column pass through shared memory.
+template <class W>
+__device__ void invert_tile(W (&mine)[ROWS], W* inverse) {
+    __shared__ W pivot_rows[2][TILE], pivot_columns[2][TILE];
+    const int first = warp() * ROWS, column = lane();
+    for (int p = 0; p < TILE; ++p) {
+        W *pivot_row = pivot_rows[p % 2], *pivot_column = pivot_columns[p % 2];
+#pragma unroll
+        for (int r = 0; r < ROWS; ++r) {
+            if (first + r == p) pivot_row[column] = mine[r];
+            if (column == p) pivot_column[first + r] = mine[r];
+        }
+        __syncthreads();
+        const W reciprocal = real(pivot_row[p]) > 0 ? W(1) / pivot_row[p] : W(0);
+        const W scaled = column == p ? reciprocal : reciprocal * pivot_row[column];
+#pragma unroll
+        for (int r = 0; r < ROWS; ++r)
+            mine[r] = first + r == p ? scaled : (column == p ? W(0) : mine[r]) - pivot_column[first + r] * scaled;
+    }
+#pragma unroll
+    for (int r = 0; r < ROWS; ++r) inverse[(first + r) * TILE + column] = mine[r];
+}
+
+// A thread's share of a tile of a matrix.
+template <class W>
+struct Tiles {
+    W* data;
+    Index width;
+    __device__ W& at(Index row_tile, Index column_tile, int r) const {
+        return data[(row_tile * TILE + warp() * ROWS + r) * width + column_tile * TILE + lane()];
+    }
+};
+
+template <class W>
+KERNEL invert_first_tile(Index n, Index width, const W* dense, W* pivot) {
+    W mine[ROWS];
+    for (int r = 0; r < ROWS; ++r) mine[r] = Tiles<const W>{dense, width}.at(0, 0, r);
+    invert_tile(mine, pivot);
+}
+
+// sums += factor·left·right
+template <class W>
+__device__ void multiply_tiles(double factor, const W (&left)[TILE][TILE], const W (&right)[TILE][TILE], W (&sums)[ROWS]) {
+#pragma unroll
+    for (int m = 0; m < TILE; ++m) {
+        const W scaled = factor * right[m][lane()];
+#pragma unroll
+        for (int r = 0; r < ROWS; ++r) sums[r] += left[warp() * ROWS + r][m] * scaled;
+    }
+}
+
+// Eliminates tile column k, given the inverse of its pivot tile. The block that produces the next
+// pivot tile inverts it too, which saves a launch.
+template <class W>
+KERNEL eliminate(Index n, Index width, Index k, const W* before, const W* pivot, W* after, W* next_pivot) {
+    __shared__ W left[TILE][TILE], right[TILE][TILE];
+    const Tiles<const W> in{before, width};
+    const int tiles = width / TILE, J = blockIdx.x % tiles, first = warp() * ROWS;
+
+    W pivot_row[ROWS] = {};
+    for (int r = 0; r < ROWS; ++r) {
+        left[first + r][lane()] = pivot[(first + r) * TILE + lane()];
+        right[first + r][lane()] = J == k ? W(first + r == lane()) : in.at(k, J, r);
+    }
+    __syncthreads();
+    multiply_tiles(1, left, right, pivot_row);
+    __syncthreads();
+    for (int r = 0; r < ROWS; ++r) right[first + r][lane()] = pivot_row[r];
+
+    const int first_tile = blockIdx.x / tiles * TILES_PER_BLOCK;
+    for (int I = first_tile; I < min(first_tile + TILES_PER_BLOCK, tiles); ++I) {
+        W mine[ROWS];
+        __syncthreads();
+        for (int r = 0; r < ROWS; ++r) {
+            left[first + r][lane()] = in.at(I, k, r);
+            mine[r] = I == k ? pivot_row[r] : J == k ? W(0) : in.at(I, J, r);
+        }
+        __syncthreads();
+        if (I != k) multiply_tiles(-1, left, right, mine);
+        for (int r = 0; r < ROWS; ++r) Tiles<W>{after, width}.at(I, J, r) = mine[r];
+        if (I == k + 1 && J == k + 1) invert_tile(mine, next_pivot);
+    }
+}
+
+// x = scale·inverse·b, one warp a row.
+template <class W, class T, class Out>
+KERNEL apply_inverse(Index n, Index width, const W* __restrict__ inverse, double scale, const T* __restrict__ b, Out* x) {
+    for (Index item : my_items(n)) {
+        const Index i = item / WARP;
+        Wide<T> sum = 0;
+#pragma unroll 16
+        for (int j = lane(); j < n / WARP; j += WARP) sum += times(inverse[i * width + j], widen(b[j]));
+        sum = warp_reduce(sum);
+        if (lane() == 0) x[i] = Out(scale * sum);
+    }
+}

@@ -1,0 +1,111 @@
+"""The coarsest level: a dense inverse, in double precision even under a single-precision cycle."""
+
+from __future__ import annotations
+
+from functools import singledispatch
+
+import numpy as np
+
+from gpusolve.precond.amg.laplacian import Laplacian
+from gpusolve.runtime.device import Array, Device
+from gpusolve.runtime.gpu import BLOCK, WARP, Gpu
+from gpusolve.runtime.kernel import gpu_kernel, jit, kernel
+from gpusolve.sparse.pattern import entries_of
+
+TILE, TILES_PER_BLOCK = 32, 4  # as in dense.cu
+
+invert_first_tile = gpu_kernel(__file__, "invert_first_tile")
+eliminate = gpu_kernel(__file__, "eliminate")
+
+
+def largest_dense(device: Device) -> int:
+    """The rows up to which an inverse is cheaper than more levels; more on a large card."""
+    return min(max(device.reduction_blocks, 192), 1024)
+
+
+class DenseInverse:
+    def __init__(self, A: Laplacian, unit: float, shift: float) -> None:
+        self._device, self._n = A.pattern.device, A.n
+        width = -(-max(A.n, 1) // TILE) * TILE
+        dense = self._device.zeros((width, width), A.row_sums.dtype)
+        self._device.run(fill_dense, width * WARP, A.n, *A.arrays, unit, shift, dense)
+        self._inverse = invert(self._device, dense)
+
+    def apply(self, scale: float, b: Array, x: Array) -> None:
+        inverse = self._inverse
+        self._device.run(apply_inverse, self._n * WARP, len(inverse), inverse, scale, b, x)
+
+
+@singledispatch
+def invert(device: Device, dense: Array) -> Array:
+    """Overwrites `dense`. It does not pivot; a pivot that is not positive drops its unknown."""
+    _gauss_jordan(dense)
+    return dense
+
+
+@jit
+def _gauss_jordan(a: Array) -> None:
+    row = np.empty(len(a), a.dtype)
+    for p in range(len(a)):
+        reciprocal = 1 / a[p, p] if a[p, p].real > 0 else 0
+        a[p, p] = 1
+        for j in range(len(a)):
+            row[j] = reciprocal * a[p, j]
+        for i in range(len(a)):
+            factor, a[i, p] = a[i, p], 0
+            if factor != 0:
+                for j in range(len(a)):
+                    a[i, j] -= factor * row[j]
+        for j in range(len(a)):
+            a[p, j] = row[j]
+
+
+@invert.register
+def _(device: Gpu, dense: Array) -> Array:
+    width, other = len(dense), device.empty(dense.shape, dense.dtype)
+    tiles = width // TILE
+    threads = tiles * -(-tiles // TILES_PER_BLOCK) * BLOCK
+    pivot, next_pivot = (device.empty(TILE * TILE, dense.dtype) for _ in range(2))
+    device.run(invert_first_tile, BLOCK, width, dense, pivot)
+    for k in range(tiles):
+        device.run(eliminate, threads, width, k, dense, pivot, other, next_pivot)
+        dense, other, pivot, next_pivot = other, dense, next_pivot, pivot
+    return dense
+
+
+# The GPU gives each row a warp, so these twins get WARP items a row.
+
+
+@kernel(serial=True)
+def fill_dense(
+    start: int,
+    stop: int,
+    size: int,
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    row_sums: Array,
+    unit: float,
+    shift: float,
+    dense: Array,
+) -> None:
+    for i in range(len(dense)):
+        diagonal = dense.dtype.type(0)
+        if i < size:
+            diagonal = unit * row_sums[i]
+            for k in entries_of(indptr, np.uint64(i)):
+                if indices[k] != i:
+                    dense[i, indices[k]] = unit * values[k]
+                    diagonal -= unit * values[k]
+        dense[i, i] = (1 + shift) * diagonal if diagonal != 0 else 1
+
+
+@kernel(serial=True, reorder=True)
+def apply_inverse(
+    start: int, stop: int, width: int, inverse: Array, scale: float, b: Array, x: Array
+) -> None:
+    for i in range(len(b)):
+        total = 0.0
+        for j in range(len(b)):
+            total += inverse[i, j] * b[j]
+        x[i] = scale * total

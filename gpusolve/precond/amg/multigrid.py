@@ -1,0 +1,135 @@
+"""The preconditioner: builds the levels, and applies one cycle."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gpusolve.blas.updates import combine, multiply
+from gpusolve.precond.amg.coarsening import Coarsening, coarsen
+from gpusolve.precond.amg.cycle import Cycle, Level
+from gpusolve.precond.amg.dense import DenseInverse, largest_dense
+from gpusolve.precond.amg.laplacian import Laplacian
+from gpusolve.precond.amg.schedule import schedule
+from gpusolve.precond.base import Preconditioner
+from gpusolve.runtime.arrays import wide
+from gpusolve.runtime.device import Array
+from gpusolve.sparse.diagonals import Diagonals
+from gpusolve.sparse.matrix import Matrix
+from gpusolve.sparse.system import MatrixSystem
+
+WIDEST_FOR_SINGLE = 1e15  # the largest diagonal entry over the smallest
+FEWEST_FOR_DIAGONALS = 100_000  # a smaller level's time is all launch, whatever its form
+# The coarsest diagonal is raised by these fractions. Any less, and rounding noise in single
+# precision would come back as a null vector large enough to drown the correction.
+SINGULAR_SHIFT, REGULAR_SHIFT = 1e-11, 1e-14
+
+
+def amg(A: Any, *, device: str = "auto", nullspace: Any = None) -> Preconditioner:
+    """One cycle of algebraic multigrid, for Laplacians and matrices like them.
+
+    `nullspace` is a null vector to coarsen with in place of the constant one.
+    """
+    return Multigrid.of(A, device, nullspace)
+
+
+class Multigrid(Preconditioner):
+    name = "amg"
+
+    def __init__(self, system: MatrixSystem, reuse: list[Coarsening | None] | None = None) -> None:
+        super().__init__(system)
+        self._symmetric, self._singular = bool(system.hermitian), system.nullspace is not None
+        vector = _null_vector(system)
+        self._scaling = None if vector is None else (vector.conj(), vector)
+        A, survey = system.matrix, system.survey
+        fine, form = Laplacian(A.pattern, A.values, survey.row_sums), A.form
+        if vector is not None:
+            (fine, survey), form = Laplacian.scaled(A, vector), None
+
+        # The levels hold unit·A, which is positive and of size 1 whatever the caller's units.
+        exponent = max(math.frexp(survey.facts.largest_diagonal)[1], -1022)
+        self._unit = math.ldexp(survey.sign or 1, -exponent)
+        single = survey.diagonal_range <= WIDEST_FOR_SINGLE and fine.n > largest_dense(self.device)
+        self._real = np.dtype(np.float32 if single else np.float64)
+        levels = list(self._levels(fine, form, reuse))
+        self._cycle = Cycle(self.device, levels, schedule(levels))
+
+    def updated(self, system: MatrixSystem) -> Preconditioner:
+        return Multigrid(system, [level.coarsening for level in self._cycle.levels])
+
+    def apply(self, r: Array, z: Array) -> None:
+        if self._scaling is None:
+            self._cycle.apply(r, self._unit, z)
+            return
+        left, right = self._scaling
+        scaled = self.device.empty(r.size, r.dtype)
+        self.device.run(multiply, r.size, left, r, scaled)
+        self._cycle.apply(scaled, self._unit, z)
+        self.device.run(multiply, z.size, right, z, z)
+
+    def _levels(
+        self, A: Laplacian, form: Any, reuse: list[Coarsening | None] | None
+    ) -> Iterator[Level]:
+        sign, small = math.copysign(1, self._unit), largest_dense(self.device)
+        reused = iter(reuse or ())
+        while True:
+            size, smoother = A.weigh(self._unit, self._real)
+            found = None
+            if reuse is not None:
+                if coarsening := next(reused):
+                    found = coarsening, coarsening.galerkin(A)
+            elif A.n > small:
+                found = coarsen(A, size, sign, self._symmetric, small)
+            matrix = self._cycle_matrix(A, form)
+            if found is None:
+                shift = SINGULAR_SHIFT if self._singular else REGULAR_SHIFT
+                inverse = DenseInverse(A, self._unit, shift) if A.n <= small else None
+                yield Level(matrix, smoother, None, inverse)
+                return
+            (coarsening, A), form = found, None
+            yield Level(matrix, smoother, coarsening)
+
+    def _cycle_matrix(self, A: Laplacian, form: Any) -> Matrix:
+        """unit·A for the cycle. `form` is the one that A's values are known to have, if any."""
+        row_sums = self._cast(A.row_sums)
+        if isinstance(form, Diagonals):
+            cast = form._replace(values=self._cast(form.values), row_sums=row_sums)
+            return Matrix(A.pattern, cast, None)
+        matrix = Matrix.csr(A.pattern, self._cast(A.values), row_sums)
+        return matrix.fastest() if form is None and A.n >= FEWEST_FOR_DIAGONALS else matrix
+
+    def _cast(self, values: Array) -> Array:
+        dtype = np.result_type(self._real, np.complex64 if values.dtype.kind == "c" else np.float32)
+        cast = self.device.empty(values.size, dtype)
+        self.device.run(combine, values.size, self._unit, values.ravel(), None, cast)
+        return cast.reshape(values.shape)
+
+    def __repr__(self) -> str:
+        levels, visits = self._cycle.levels, self._cycle.visits
+        # Coarse levels do not store their diagonal.
+        entries = [A.pattern.size + (A.shape[0] if k else 0) for k, (A, *_) in enumerate(levels)]
+        precision = "single" if self._real == np.float32 else "double"
+        lines = [
+            f"{super().__repr__()}: {len(levels)} levels in {precision} precision, "
+            f"operator complexity {sum(entries) / max(entries[0], 1):.2f}",
+            f"{'level':>7} {'unknowns':>12} {'entries':>14} {'visits':>7}  stored as",
+        ]
+        count = 1
+        for k, (level, visit) in enumerate(zip(levels, visits, strict=True)):
+            storage = "dense inverse" if level.inverse else level.A.storage
+            lines.append(f"{k:>7} {level.A.shape[0]:>12,} {entries[k]:>14,} {count:>7}  {storage}")
+            count *= len(visit.corrections)
+        return "\n".join(lines)
+
+
+def _null_vector(system: MatrixSystem) -> Any:
+    """The null vector to coarsen with, scaled to size 1 and with 1 where it is zero."""
+    if system.nullspace is None or system.nullspace.vector is None:
+        return None
+    xp, vector = system.device.xp, system.nullspace.vector.astype(wide(system.dtype))
+    size = xp.abs(vector)
+    largest = float(size.max()) or 1.0
+    return xp.where(size > 1e-12 * largest, vector / largest, 1)

@@ -1,0 +1,65 @@
+"""What every preconditioner offers."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from gpusolve.runtime import select
+from gpusolve.runtime.arrays import as_array, float_type, move, wide
+from gpusolve.runtime.device import Array
+from gpusolve.sparse.ingest import entry_count, home_of, read_matrix
+from gpusolve.sparse.operator import Operator, is_operator
+from gpusolve.sparse.system import MatrixSystem
+
+
+class Preconditioner(Operator):
+    """An approximate inverse of A: a fixed linear map, Hermitian and definite if A is.
+
+    `apply` takes double-precision vectors. It only launches kernels and allocates, so that it can
+    be recorded, and it changes nothing in the object, so that solvers can share it.
+    """
+
+    name: ClassVar[str]
+
+    def __init__(self, system: MatrixSystem) -> None:
+        self.device, self.shape, self.dtype = system.device, (system.n, system.n), system.dtype
+
+    @classmethod
+    def of(cls, A: Any, device: str, nullspace: Any = None) -> Self:
+        """Builds one from the caller's matrix."""
+        if is_operator(A):
+            raise ValueError(f"{cls.name} needs A's entries; pass a matrix, not a linear operator")
+        chosen = select.choose_device(device, home_of(A), entry_count(A))
+        with chosen.activate():
+            built = cls(MatrixSystem(read_matrix(A, chosen), nullspace))
+            chosen.synchronize()  # it may be used on another stream
+            return built
+
+    @abstractmethod
+    def apply(self, r: Array, z: Array) -> None:
+        """z ≈ A⁻¹·r"""
+
+    def updated(self, system: MatrixSystem) -> Preconditioner:
+        """One for new values on the same pattern."""
+        return type(self)(system)
+
+    def matvec(self, x: Array) -> Array:
+        """Applies it to a vector, or to each column of a matrix, and returns `x`'s kind of array."""
+        x, device = as_array(x), self.device
+        if x.ndim not in (1, 2) or len(x) != self.shape[0]:
+            raise ValueError(f"x has shape {x.shape}, but the preconditioner is {self.shape}")
+        dtype = np.result_type(self.dtype, float_type(x.dtype, "x"))
+        with device.activate():
+            columns = move(x[None] if x.ndim == 1 else x.T, device, wide(dtype))
+            images = device.empty(columns.shape, columns.dtype)
+            for k in range(len(columns)):
+                self.apply(columns[k], images[k])
+            return move(images.T, select.device_of(x), dtype).reshape(x.shape)
+
+    __matmul__ = matvec
+
+    def __repr__(self) -> str:
+        return f"{self.name} preconditioner, {self.shape[0]:,} unknowns on {self.device.name}"

@@ -1,0 +1,70 @@
+"""What a solve returns, and what it raises."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpusolve.runtime.device import Array
+
+_SINGULAR = "If A is singular, pass its null vectors as nullspace="
+ADVICE = {
+    "precision_limit": "the tolerance is below what x's precision can hold. "
+    "Raise rtol, or use float64 if you do not yet",
+    "least_squares": "A is singular and b is not in its range, so x is the least-squares "
+    "solution of minimum norm. Pass nullspace= if you expect that",
+    "maxiter": "the iteration limit was reached. Raise maxiter, or try another precond",
+    "stagnated": f"the residual stopped falling. Try another precond or method. {_SINGULAR}",
+    "breakdown": "the method met a division by zero or a number that is not finite. "
+    f"Try another method or precond, and check any operator you passed. {_SINGULAR}",
+    "not_symmetric": "A is not symmetric (Hermitian), which this method needs. "
+    "Check its boundary rows, or leave method='auto'",
+    "not_positive_definite": "A is not positive definite (nor negative definite), which this "
+    f"method needs. Check its signs, or leave method='auto'. {_SINGULAR}",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Result:
+    """What happened in a solve. With several columns, the scalars describe the worst one."""
+
+    x: Array
+    status: str
+    iterations: int
+    residual: float  # ‖b − Ax‖ / ‖b‖, recomputed from x in double precision
+    residuals: np.ndarray  # that of each column
+    history: np.ndarray  # relative residuals, from the start
+    method: str
+    precond: str
+    device: str
+    timings: dict[str, float]  # transfer, setup and solve, in seconds
+
+    @property
+    def converged(self) -> bool:
+        return self.status == "converged"
+
+    def __repr__(self) -> str:
+        times = ", ".join(f"{name} {1e3 * time:.3g} ms" for name, time in self.timings.items())
+        return (
+            f"{self.status} after {self.iterations} iterations of {self.method} with "
+            f"{self.precond} on {self.device}: residual {self.residual:.2e} ({times})"
+        )
+
+
+def explain(result: Result) -> str:
+    return (
+        f"{result.method} with {result.precond} ended as {result.status!r} at a relative residual "
+        f"of {result.residual:.2e} after {result.iterations} iterations: {ADVICE[result.status]}."
+    )
+
+
+class ConvergenceError(RuntimeError):
+    """`solve` did not reach the tolerance. `result` holds the best iterate."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return explain(self.result)

@@ -1,0 +1,48 @@
+"""The caller's arrays: their number type, and moving them between devices."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpusolve.runtime import select
+from gpusolve.runtime.cpu import CPU
+from gpusolve.runtime.device import Array, Device
+
+
+def float_type(dtype: DTypeLike, name: str) -> np.dtype:
+    """The one of the four floating types that holds `dtype`; integers become float64."""
+    dtype = np.dtype(dtype)
+    if dtype.kind in "biu":
+        return np.dtype(np.float64)
+    if dtype.kind not in "fc" or np.finfo(dtype).bits > 64:
+        raise ValueError(
+            f"{name} has dtype {dtype}; convert it to float32, float64, complex64 or complex128"
+        )
+    return np.result_type(dtype, np.float32)
+
+
+def wide(*dtypes: DTypeLike) -> np.dtype:
+    """The double-precision type that holds all of `dtypes`."""
+    return np.result_type(np.float64, *dtypes)
+
+
+def as_array(data: Any) -> Array:
+    """A CuPy array as it is, anything else as a NumPy array."""
+    return np.asarray(data) if select.device_of(data) is CPU else data
+
+
+def move(array: Array, device: Device, dtype: DTypeLike = None, *, copy: bool = False) -> Array:
+    """`array` on `device`, contiguous and of `dtype`. Without `copy` it may be `array` itself."""
+    home = select.device_of(array)
+    dtype = array.dtype if dtype is None else dtype
+    if home is device:
+        return array.astype(dtype, order="C", copy=copy)
+    with home.activate():
+        host = home.download(array).astype(dtype, order="C", copy=False)
+    if device is CPU:
+        return host
+    with device.activate():
+        return device.upload(host)

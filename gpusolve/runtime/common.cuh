@@ -1,0 +1,61 @@
+// What every kernel uses: the launch shape, loops over the grid, and warp-wide exchange.
+#pragma once
+#include "runtime/numbers.cuh"
+
+using Index = long long;
+
+constexpr int BLOCK = 256;  // threads in every block
+constexpr int WARP = 32;
+constexpr unsigned ALL_LANES = 0xffffffffu;
+
+// A kernel's first parameter is its number of items; the runtime sizes the grid from it.
+#define KERNEL __global__ void __launch_bounds__(BLOCK)
+
+__device__ inline int lane() { return threadIdx.x % WARP; }
+__device__ inline int warp() { return threadIdx.x / WARP; }
+__device__ inline Index thread_index() { return Index(blockIdx.x) * BLOCK + threadIdx.x; }
+__device__ inline Index thread_count() { return Index(gridDim.x) * BLOCK; }
+
+// first, first + step, ... below stop, for a range-based loop.
+struct Range {
+    Index first, stop, step;
+    __device__ Range begin() const { return *this; }
+    __device__ Range end() const { return *this; }
+    __device__ bool operator!=(const Range&) const { return first < stop; }
+    __device__ void operator++() { first += step; }
+    __device__ Index operator*() const { return first; }
+};
+
+// This thread's share of 0..n. Neighbouring threads get neighbouring items, so loads coalesce.
+__device__ inline Range my_items(Index n) { return {thread_index(), n, thread_count()}; }
+
+// The same, but whole warps stay in the loop together: the last warp sees items past n.
+__device__ inline Range my_items_by_warp(Index n) { return my_items((n + WARP - 1) / WARP * WARP); }
+
+// The value that lane `source` holds. All lanes must call it.
+template <class T>
+__device__ T from_lane(T value, int source) {
+    int words[sizeof(T) / 4];
+    memcpy(words, &value, sizeof(T));
+#pragma unroll
+    for (int& word : words) word = __shfl_sync(ALL_LANES, word, source);
+    memcpy(&value, words, sizeof(T));
+    return value;
+}
+
+// The lowest lane of a ballot.
+__device__ inline int first_lane(unsigned ballot) { return __ffs(ballot) - 1; }
+
+struct Plus {
+    template <class T>
+    __device__ T operator()(T a, T b) const { return a + b; }
+};
+
+// Combines the lanes' values in a fixed butterfly; every lane gets the result.
+template <class T, class Op = Plus>
+__device__ T warp_reduce(T value, Op op = {}) {
+#pragma unroll
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        value = op(value, from_lane(value, lane() ^ distance));
+    return value;
+}

@@ -1,0 +1,83 @@
+"""Compiles one instance of a kernel with CuPy's NVRTC, and keeps the result on disk.
+
+CuPy's own kernel cache would not notice a changed header, and its compile call needs a driver
+and flushes subnormal numbers to zero.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import tempfile
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from gpusolve.runtime.kernel import PACKAGE
+
+
+def cache_folder() -> Path:
+    if folder := os.environ.get("GPUSOLVE_CACHE_DIR"):
+        return Path(folder)
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "gpusolve"
+
+
+@cache
+def headers(source: Path) -> dict[str, str]:
+    """The text of every header that `source` includes, directly or not, by its include name."""
+    found: dict[str, str] = {}
+    for name in re.findall(r'#include "(.+)"', source.read_text(encoding="utf-8")):
+        found |= {name: (PACKAGE / name).read_text(encoding="utf-8"), **headers(PACKAGE / name)}
+    return found
+
+
+def compile_kernel(source: Path, expression: str, architecture: int) -> tuple[str, bytes]:
+    """The linker's name of the instance `expression`, and its machine code."""
+    from cupy.cuda import nvrtc
+
+    text, included = source.read_text(encoding="utf-8"), headers(source)
+    known = nvrtc.getSupportedArchs()
+    native = architecture in known  # the driver translates PTX for a card newer than NVRTC
+    target = f"sm_{architecture}" if native else f"compute_{max(known)}"
+    recipe = repr((text, included, expression, target, nvrtc.getVersion()))
+    path = cache_folder() / "kernels" / hashlib.sha256(recipe.encode()).hexdigest()
+    if stored := _load(path):
+        return stored
+
+    names, texts = ([each.encode() for each in part] for part in (included, included.values()))
+    program = nvrtc.createProgram(text, source.name, texts, names)
+    try:
+        nvrtc.addNameExpression(program, expression)
+        try:
+            nvrtc.compileProgram(program, ["-std=c++17", f"-arch={target}"])
+        except nvrtc.NVRTCError as error:
+            log = nvrtc.getProgramLog(program)
+            raise RuntimeError(f"NVRTC could not compile {expression}:\n{log}") from error
+        name = nvrtc.getLoweredName(program, expression)
+        code = nvrtc.getCUBIN(program) if native else nvrtc.getPTX(program)
+    finally:
+        nvrtc.destroyProgram(program)
+    _store(path, name, code)
+    return name, code
+
+
+def _load(path: Path) -> tuple[str, bytes] | None:
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    checksum, payload = stored[:32], stored[32:]
+    if hashlib.sha256(payload).digest() != checksum:
+        return None
+    name, _, code = payload.partition(b"\0")
+    return name.decode(), code
+
+
+def _store(path: Path, name: str, code: bytes) -> None:
+    payload = name.encode() + b"\0" + code
+    with suppress(OSError):  # without a cache, the next process only compiles again
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+            file.write(hashlib.sha256(payload).digest() + payload)
+        os.replace(file.name, path)

@@ -1,0 +1,89 @@
+"""An NVIDIA card, through CuPy. All work goes to the caller's current stream."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from operator import attrgetter
+from typing import Any
+
+import cupy
+import numpy as np
+from cupy.cuda import driver, get_current_stream, nvrtc, runtime
+
+from gpusolve.runtime.compiler import compile_kernel
+from gpusolve.runtime.device import Action, Array
+from gpusolve.runtime.gpu import BLOCK, Gpu
+from gpusolve.runtime.kernel import Kernel
+
+OLDEST_ARCHITECTURE = 75
+
+
+class Cuda(Gpu):
+    xp = cupy
+    address = staticmethod(attrgetter("data.ptr"))
+
+    def __init__(self, index: int) -> None:
+        super().__init__()
+        count = runtime.getDeviceCount()
+        if index >= count:
+            raise RuntimeError(f"this machine has {count} GPU(s), numbered from 0")
+        nvrtc.getVersion()  # fails here, not in the first solve, if NVRTC is missing
+        card = runtime.getDeviceProperties(index)
+        self.index, self.name = index, f"cuda:{index}"
+        self._architecture = 10 * card["major"] + card["minor"]
+        if self._architecture < OLDEST_ARCHITECTURE:
+            raise RuntimeError(f"the {card['name'].decode()} is older than Turing (sm_75)")
+        self._multiprocessors = card["multiProcessorCount"]
+        self.reduction_blocks = self._multiprocessors * card["maxThreadsPerMultiProcessor"] // BLOCK
+
+    @contextmanager
+    def activate(self) -> Iterator[None]:
+        with cupy.cuda.Device(self.index):
+            runtime.free(0)  # gives a new thread the context that our launches need
+            yield
+
+    def upload(self, array: np.ndarray) -> Array:
+        copy = cupy.empty(array.shape, array.dtype)
+        copy.set(np.require(array, requirements="C"))
+        return copy
+
+    def download(self, array: Array) -> np.ndarray:
+        return array.get()
+
+    def synchronize(self) -> None:
+        get_current_stream(self.index).synchronize()
+
+    def load(self, kernel: Kernel, expression: str) -> tuple[Any, int]:
+        name, code = compile_kernel(kernel.source, expression, self._architecture)
+        module = cupy.cuda.Module()
+        module.load(code)
+        function = module.get_function(name)
+        resident = driver.occupancyMaxActiveBlocksPerMultiprocessor(function.ptr, BLOCK, 0)
+        return function, resident * self._multiprocessors
+
+    def launch(self, handle: Any, blocks: int, table_address: int) -> None:
+        stream = get_current_stream(self.index).ptr
+        driver.launchKernel(handle.ptr, blocks, 1, 1, BLOCK, 1, 1, 0, stream, table_address, 0)
+
+    def replayer(self, actions: list[Action]) -> Action:
+        replay = super().replayer(actions)
+        if not self.can_queue(actions):
+            return replay  # a graph cannot call back into Python
+        with cupy.cuda.Stream(non_blocking=True) as stream:  # the default stream refuses capture
+            stream.begin_capture()
+            try:
+                replay()
+            finally:
+                graph = stream.end_capture()
+        return _Graph(graph, actions)
+
+
+class _Graph:
+    """A CUDA graph, with the launches that keep its arrays alive."""
+
+    def __init__(self, graph: Any, launches: list[Action]) -> None:
+        self._graph, self._launches = graph, launches
+
+    def __call__(self) -> None:
+        self._graph.launch()

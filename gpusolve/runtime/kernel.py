@@ -1,0 +1,62 @@
+"""A primitive: a CUDA kernel and its Numba twin, under one name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numba
+
+PACKAGE = Path(__file__).parents[1]
+KERNELS: list[Kernel] = []  # all that are declared, so that the tests can account for each
+
+
+def jit(function: Callable[..., Any], *, reorder: bool = False) -> Any:
+    """Compiles for the CPU at first call. `reorder` lets sums be regrouped, to vectorise them."""
+    options = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "nsz", "contract"} if reorder else {"contract"},
+        "no_cfunc_wrapper": True,
+    }
+    try:
+        return numba.jit(function, cache=True, **options)
+    except RuntimeError:  # no cache folder can be written
+        return numba.jit(function, **options)
+
+
+@dataclass(eq=False)
+class Kernel:
+    """The CUDA kernel `name(n, *arguments)` in `source`, and `twin(start, stop, *arguments)`."""
+
+    source: Path
+    name: str
+    twin: Any = None  # None for a step that only the GPU form of a primitive has
+    items_per_thread: int = 1
+    serial: bool = False  # the twin must see all items in one call
+
+    def __post_init__(self) -> None:
+        KERNELS.append(self)
+
+
+def kernel(
+    *, items_per_thread: int = 1, serial: bool = False, reorder: bool = False
+) -> Callable[[Callable[..., Any]], Kernel]:
+    """Pairs a twin with the kernel of the same name in the `.cu` file beside its module.
+
+    The twin handles items `start` to `stop`, which are unsigned so that Numba need not allow for
+    negative indices. If the kernel ends with a reduction, the twin returns its part instead.
+    """
+
+    def declare(twin: Callable[..., Any]) -> Kernel:
+        source = Path(twin.__code__.co_filename).with_suffix(".cu")
+        return Kernel(source, twin.__name__, jit(twin, reorder=reorder), items_per_thread, serial)
+
+    return declare
+
+
+def gpu_kernel(module_file: str, name: str, *, items_per_thread: int = 1) -> Kernel:
+    """A kernel with no twin, in the `.cu` file beside `module_file`."""
+    return Kernel(Path(module_file).with_suffix(".cu"), name, None, items_per_thread)

@@ -1,0 +1,38 @@
+"""Where a kernel leaves its sums and maxima. Every reduction goes through one of these."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpusolve.runtime.device import Array, Device
+
+
+class Reduction:
+    """`count` results on the device. A kernel takes it last; its twin returns a chunk's part."""
+
+    combine: ClassVar[np.ufunc]
+
+    def __init__(self, device: Device, count: int = 1, dtype: DTypeLike = np.float64) -> None:
+        self._device = device
+        # The layout is that of reduction.cuh. Kernels take it as a pointer to the totals.
+        self.totals: Array = device.zeros(count + 1 + count * device.reduction_blocks, dtype)[
+            :count
+        ]
+        self.dtype = (self.totals.dtype, count)
+
+    def read(self) -> list[Any]:
+        """Waits for the results and returns them as Python numbers."""
+        return list(self._device.download(self.totals).tolist())
+
+
+class Sum(Reduction):
+    combine = np.add
+
+
+class Max(Reduction):
+    """Maxima of values that are not negative."""
+
+    combine = np.maximum

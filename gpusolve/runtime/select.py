@@ -1,0 +1,75 @@
+"""Finds the device that a name or an array stands for."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from functools import cache
+from typing import Any
+
+from gpusolve.runtime.cpu import CPU
+from gpusolve.runtime.device import Device
+
+SMALLEST_FOR_GPU = 100_000  # stored entries; below this, launches cost more than the CPU's work
+
+
+class NoGpuError(RuntimeError):
+    """A GPU was asked for and cannot be used."""
+
+
+def gpu(index: int | None = None) -> Device:
+    """Card `index`, or CuPy's current one."""
+    found = _open(_current_card() if index is None else index)
+    if isinstance(found, str):
+        raise NoGpuError(f"{found}; or pass device='cpu'")
+    return found
+
+
+def _current_card() -> int:
+    try:
+        return int(sys.modules["cupy"].cuda.runtime.getDevice())
+    except Exception:  # CuPy is not imported yet, or cannot work; _open says why
+        return 0
+
+
+@cache
+def _open(index: int) -> Device | str:
+    """The card, or what is missing."""
+    install = 'install gpusolve with the extra for your driver: pip install ".[cuda13]" (or cuda12)'
+    try:
+        from gpusolve.runtime.cuda import Cuda
+    except Exception as error:  # a broken install or cache folder raises more than ImportError
+        return f"CuPy cannot be imported ({error}): {install}"
+    try:
+        return Cuda(index)
+    except Exception as error:
+        return f"GPU {index} cannot be used ({error}): check that nvidia-smi lists it, and {install}"
+
+
+def device_of(array: Any) -> Device:
+    """Where an array lives. Whatever is not a CuPy array counts as host data."""
+    if isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ())):
+        return gpu(array.device.id)
+    return CPU
+
+
+def choose_device(name: str, home: Device, entries: int) -> Device:
+    """The device called `name`, for a system of `entries` stored entries that lives on `home`."""
+    origin = "device"
+    if name == "auto":
+        name, origin = os.environ.get("GPUSOLVE_DEVICE") or "auto", "GPUSOLVE_DEVICE"
+    if not isinstance(name, str) or not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
+        raise ValueError(f"{origin} is {name!r}; use 'auto', 'cpu', 'cuda' or 'cuda:N'")
+    if name == "cpu":
+        return CPU
+    if name.startswith("cuda:"):
+        return gpu(int(name.removeprefix("cuda:")))
+    if home is not CPU:
+        return home
+    if name == "cuda":
+        return gpu()
+    try:
+        return gpu() if entries >= SMALLEST_FOR_GPU else CPU
+    except NoGpuError:
+        return CPU

@@ -1,0 +1,147 @@
+"""Reads a kernel's declaration, to instantiate its template and to encode its arguments.
+
+The driver copies whatever bytes it is given. Checking each argument against the declaration
+turns a mismatch into a TypeError instead of corrupt memory.
+"""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpusolve.runtime.kernel import Kernel
+from gpusolve.runtime.reduction import Reduction
+
+Encoder: TypeAlias = Callable[[Any], bytes]
+
+_CUDA_TYPES = {
+    "float32": "float",
+    "float64": "double",
+    "complex64": "Complex<float>",
+    "complex128": "Complex<double>",
+    "uint8": "unsigned char",
+    "int32": "int",
+    "uint32": "unsigned",
+    "int64": "Index",
+    "uint64": "unsigned long long",
+}
+_integer = struct.Struct("q").pack
+_SCALARS: dict[str, Encoder] = {
+    "Index": _integer,
+    "bool": struct.Struct("?7x").pack,
+    "float": struct.Struct("f4x").pack,
+    "double": struct.Struct("d").pack,
+    "Complex<float>": lambda z: struct.pack("ff", z.real, z.imag),
+    "Complex<double>": lambda z: struct.pack("dd", z.real, z.imag),
+}
+
+
+def cuda_type(array: Any) -> str:
+    """The CUDA name of an array's element type."""
+    return _cuda_type(array.dtype)
+
+
+@cache
+def _cuda_type(dtype: np.dtype) -> str:
+    return _CUDA_TYPES[dtype.name]
+
+
+class Struct(NamedTuple):
+    """A CUDA struct whose members are all pointers and `Index` values."""
+
+    dtype: str  # its CUDA type
+    encoded: bytes
+    fields: Any  # keeps the arrays alive
+
+
+def pack(fields: Any, address: Callable[[Any], int]) -> Struct:
+    words: list[int] = []
+    for field in fields:
+        if isinstance(field, tuple):
+            words += field
+        elif field is None or isinstance(field, int):
+            words.append(field or 0)
+        else:
+            words.append(address(field))
+    return Struct(fields.cuda_type, struct.pack(f"{len(words)}q", *words), fields)
+
+
+@dataclass
+class Instance:
+    """A kernel template with its types filled in."""
+
+    expression: str
+    encoders: list[Encoder]
+
+
+@cache
+def _declaration(kernel: Kernel) -> tuple[list[str], list[tuple[str, bool]]]:
+    """The template's type names, and each parameter's type and whether it is a pointer."""
+    match = re.search(
+        rf"(?:template <([^>]*)>\s*)?KERNEL {kernel.name}\(([^)]*)\)",
+        kernel.source.read_text(encoding="utf-8"),
+    )
+    if match is None:
+        raise TypeError(f"{kernel.source} declares no kernel {kernel.name}")
+    declared = re.sub(r"\b(const|__restrict__)\b", "", match[2])
+    parameters = [text.strip().rsplit(None, 1)[0] for text in re.split(r",(?![^<]*>)", declared)]
+    names = re.findall(r"class (\w+)", match[1] or "")
+    return names, [(text.strip("* "), "*" in text) for text in parameters]
+
+
+def instantiate(
+    kernel: Kernel, arguments: tuple[Any, ...], address: Callable[[Any], int]
+) -> Instance:
+    """Deduces the template's types from the arguments. `None` stands for a null pointer."""
+    names, parameters = _declaration(kernel)
+    if len(parameters) != len(arguments):
+        raise TypeError(f"{kernel.name} takes {len(parameters)} arguments, not {len(arguments)}")
+    bound: dict[str, str] = {}
+
+    def unify(declared: str, actual: str) -> None:
+        if declared in names:
+            declared = bound.setdefault(declared, actual)
+        if declared != actual:
+            raise TypeError(f"{kernel.name} takes {declared} where it was given {actual}")
+
+    def encoder(declared: str, is_pointer: bool, argument: Any) -> Encoder | None:
+        if is_pointer and argument is None:
+            return lambda _: bytes(8)
+        if is_pointer:
+            unify(declared, cuda_type(argument))
+            return lambda array: _integer(address(array))
+        if not isinstance(argument, Struct | Reduction):
+            return None  # a scalar, whose type the arrays may decide
+        if isinstance(argument, Struct):
+            actual = argument.dtype
+        else:
+            totals = argument.totals
+            actual = f"{type(argument).__name__}<{cuda_type(totals)}, {totals.size}>"
+        if declared in names:
+            unify(declared, actual)
+        else:
+            for wanted, given in zip(_parts(declared), _parts(actual), strict=True):
+                unify(wanted, given)
+        if isinstance(argument, Struct):
+            return lambda packed: packed.encoded
+        return lambda reduction: _integer(address(reduction.totals))
+
+    found = [encoder(*p, argument) for p, argument in zip(parameters, arguments, strict=True)]
+    encoders = [
+        known or _SCALARS[bound.get(declared, declared)]
+        for known, (declared, _) in zip(found, parameters, strict=True)
+    ]
+    types = ", ".join(bound.get(name, "double") for name in names)
+    return Instance(f"{kernel.name}<{types}>" if names else kernel.name, encoders)
+
+
+def _parts(cuda_name: str) -> list[str]:
+    """`Sum<T, 2>` as `["Sum", "T", "2"]`."""
+    head, _, rest = cuda_name.partition("<")
+    return [head, *rest[:-1].split(", ")] if rest else [head]

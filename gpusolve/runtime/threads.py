@@ -1,0 +1,75 @@
+"""The CPU's worker threads.
+
+The twins release the GIL, so plain threads run them in parallel. Unlike Numba's own parallel
+loops, this is safe after a fork and from several threads at once, and compiles far faster.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from functools import cache
+from queue import SimpleQueue
+from typing import Any
+
+
+def thread_count() -> int:
+    """`GPUSOLVE_NUM_THREADS`, or else the cores this process may use."""
+    setting = os.environ.get("GPUSOLVE_NUM_THREADS")
+    if setting is None:
+        affinity = getattr(os, "sched_getaffinity", None)
+        return len(affinity(0)) if affinity else os.cpu_count() or 1
+    if not setting.isdigit() or int(setting) < 1:
+        raise ValueError(f"GPUSOLVE_NUM_THREADS is {setting!r}; set it to 1 or more, or unset it")
+    return int(setting)
+
+
+class Pool:
+    def __init__(self, threads: int) -> None:
+        self._workers = threads - 1  # the caller works too
+        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        for _ in range(self._workers):
+            threading.Thread(target=self._serve, name="gpusolve", daemon=True).start()
+
+    def _serve(self) -> None:
+        while True:
+            self._jobs.get()()
+
+    def map(self, task: Callable[[int], Any], count: int) -> list[Any]:
+        """`[task(0), ..., task(count - 1)]`, each done by whichever thread is free."""
+        results: list[Any] = [None] * count
+        pending = iter(range(count))
+        finished: SimpleQueue[Exception | None] = SimpleQueue()
+
+        def work() -> None:
+            for index in pending:
+                results[index] = task(index)
+
+        def assist() -> None:
+            try:
+                work()
+            except Exception as error:
+                finished.put(error)
+            else:
+                finished.put(None)
+
+        helpers = min(self._workers, count - 1)
+        for _ in range(helpers):
+            self._jobs.put(assist)
+        try:
+            work()
+        finally:  # even after Ctrl-C, no helper may be left writing to the arrays
+            errors = [finished.get() for _ in range(helpers)]
+        for error in filter(None, errors):
+            raise error
+        return results
+
+
+@cache
+def pool() -> Pool:
+    return Pool(thread_count())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=pool.cache_clear)  # threads do not survive a fork

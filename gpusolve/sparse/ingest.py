@@ -1,0 +1,147 @@
+"""Turns whatever matrix the caller has into checked CSR on a device. The original is only read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from gpusolve.runtime import select
+from gpusolve.runtime.arrays import as_array, float_type, move
+from gpusolve.runtime.cpu import CPU
+from gpusolve.runtime.device import Array, Device
+from gpusolve.sparse.matrix import Matrix
+from gpusolve.sparse.pattern import Pattern
+from gpusolve.sparse.validate import out_of_range_error, validate
+
+LARGEST_INDEX = 2**31 - 1
+
+
+def is_sparse(A: Any) -> bool:
+    return hasattr(A, "tocsr") and hasattr(A, "format")
+
+
+def home_of(A: Any) -> Device:
+    """Where the caller's matrix lives."""
+    return select.device_of(getattr(A, "data", None) if is_sparse(A) else A)
+
+
+def entry_count(A: Any) -> int:
+    """Roughly how many numbers the caller's matrix stores."""
+    return int(A.nnz if is_sparse(A) else as_array(A).size)
+
+
+def read_matrix(
+    A: Any, device: Device, *, keep: bool = True, transfer: Callable[..., Array] = move
+) -> Matrix:
+    """`A` on `device`, which is active.
+
+    To `keep` it is to copy it, with sorted rows, no duplicates and 32-bit indices. Otherwise it
+    may share the caller's arrays, and is only fit for products.
+    """
+    with home_of(A).activate():
+        shape, indptr, indices, values = _csr_arrays(A)
+    if keep and max(*shape, indices.size) > LARGEST_INDEX:
+        raise ValueError(
+            f"A is {shape[0]:,} x {shape[1]:,} with {indices.size:,} entries, but at most "
+            f"{LARGEST_INDEX:,} rows and entries are supported; split the problem"
+        )
+    index_type = np.result_type(indptr.dtype, indices.dtype, np.int32)
+    narrows = keep and index_type != np.int32  # only once checked, or a bad index could wrap
+    indptr = transfer(indptr, device, index_type, copy=keep and not narrows)
+    indices = transfer(indices, device, index_type, copy=keep and not narrows)
+    values = transfer(values, device, float_type(values.dtype, "A"), copy=keep)
+    layout = validate(device, shape, indptr, indices, values)
+    if narrows:
+        indptr, indices = indptr.astype(np.int32), indices.astype(np.int32)
+    if keep and not layout.canonical:
+        indptr, indices, values = _canonical(device, shape, indptr, indices, values)
+        validate(device, shape, indptr, indices, values)  # a sum of duplicates may overflow
+    return Matrix.csr(Pattern(device, shape[1], indptr, indices, layout.short_rows), values)
+
+
+def _csr_arrays(A: Any) -> tuple[tuple[int, int], Array, Array, Array]:
+    """The shape, and CSR arrays of consistent lengths where `A` lives."""
+    A = A if is_sparse(A) else as_array(A)
+    if len(A.shape) != 2:
+        raise ValueError(f"A has shape {A.shape}; pass a sparse matrix or a two-dimensional array")
+    home, shape = home_of(A), (int(A.shape[0]), int(A.shape[1]))
+    dtype = float_type(A.dtype, "A")
+    if not is_sparse(A):
+        rows, columns = home.xp.nonzero(A)
+        return shape, *_by_rows(home, shape, rows, columns, A[rows, columns])
+    if A.format == "csr":
+        return shape, *_compressed(home, A, shape[0])
+    # SciPy's and CuPy's conversions trust the indices, so those are checked first.
+    if A.format == "coo":
+        if not A.row.shape == A.col.shape == A.data.shape:
+            raise ValueError("A's row, col and data arrays differ in length; rebuild A")
+        _check_range(home, A.row, shape[0])
+        _check_range(home, A.col, shape[1])
+        if home is not CPU:
+            return shape, *_by_rows(home, shape, A.row, A.col, A.data)
+    elif A.format in ("csc", "bsr"):
+        height, width = getattr(A, "blocksize", (1, 1))
+        major, minor = shape[::-1] if A.format == "csc" else (shape[0] // height, shape[1] // width)
+        indptr, indices, values = _compressed(home, A, major)
+        if bool((indptr[1:] < indptr[:-1]).any()):
+            raise ValueError("A.indptr must never fall, and it does; rebuild A")
+        _check_range(home, indices, minor)
+        if home is not CPU:
+            return shape, *_by_rows(home, shape, indices, _expand(home, indptr, indices), values)
+    if A.format == "coo" and A.dtype != dtype:  # a sum of duplicates could overflow an integer
+        A = sp.coo_array((A.data.astype(dtype), (A.row, A.col)), shape=shape)
+    return shape, *_compressed(home, A.tocsr(), shape[0])
+
+
+def _compressed(home: Device, A: Any, major: int) -> tuple[Array, Array, Array]:
+    if A.indptr.shape != (major + 1,) or {A.indptr.dtype.kind, A.indices.dtype.kind} != {"i"}:
+        raise ValueError(f"A needs signed integer indices and {major + 1} in indptr; rebuild A")
+    first, size = home.download(A.indptr[:: max(major, 1)])[[0, -1]].tolist()
+    if first != 0 or not 0 <= size <= min(len(A.indices), len(A.data)):
+        raise ValueError(
+            f"A.indptr runs from {first} to {size}, but A holds {len(A.indices)} indices and "
+            f"{len(A.data)} values; rebuild A"
+        )
+    return A.indptr, A.indices[:size], A.data[:size]
+
+
+def _check_range(home: Device, indices: Array, limit: int) -> None:
+    if indices.size and not 0 <= int(indices.min()) <= int(indices.max()) < limit:
+        raise out_of_range_error(home.download(indices), limit)
+
+
+def _expand(device: Device, indptr: Array, indices: Array) -> Array:
+    """The row of each entry."""
+    return device.xp.searchsorted(indptr, device.xp.arange(indices.size), side="right") - 1
+
+
+def _by_rows(
+    device: Device, shape: tuple[int, int], rows: Array, columns: Array, values: Array
+) -> tuple[Array, Array, Array]:
+    """Coordinates as CSR with sorted rows. Duplicates stay, in their order."""
+    xp = device.xp
+    order = xp.argsort(rows.astype(np.int64) * shape[1] + columns, kind="stable")
+    indptr = xp.searchsorted(rows[order], xp.arange(shape[0] + 1))
+    return indptr, columns[order], values[order]
+
+
+def _canonical(
+    device: Device, shape: tuple[int, int], indptr: Array, indices: Array, values: Array
+) -> tuple[Array, Array, Array]:
+    """Sorts the rows of our own copy and adds up duplicates."""
+    if device is CPU:
+        matrix = sp.csr_array((values, indices, indptr), shape=shape)
+        matrix.sum_duplicates()
+        return matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data
+    xp, rows = device.xp, _expand(device, indptr, indices)
+    _, indices, values = _by_rows(device, shape, rows, indices, values)
+    changes = (rows[1:] != rows[:-1]) | (indices[1:] != indices[:-1])
+    edge = xp.ones(1, bool)
+    runs = xp.flatnonzero(xp.concatenate([edge, changes, edge])).astype(np.int32)
+    sums = device.empty(runs.size - 1, values.dtype)
+    each_run = Pattern(device, values.size, runs, xp.arange(values.size, dtype=np.int32))
+    Matrix.csr(each_run, None).apply(values, sums)
+    return xp.searchsorted(runs, indptr).astype(np.int32), indices[runs[:-1]], sums

@@ -1,0 +1,95 @@
+"""The null space of a singular Laplacian: found from its row sums, or given by the caller."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import orth
+
+from gpusolve.blas.norm import norm
+from gpusolve.runtime.arrays import as_array, float_type, move, wide
+from gpusolve.runtime.cpu import CPU
+from gpusolve.runtime.device import Array, Device
+from gpusolve.sparse.operator import Operator
+from gpusolve.sparse.projection import AlongVectors, Projection, WithinComponents
+
+NULL_TOLERANCE = 1e-5  # of ‖A·v‖, against that of a random vector as long as v
+
+
+class NullSpace(NamedTuple):
+    project: Projection
+    vector: Array | None  # one that multigrid should keep on its coarse levels; None: ones
+    given: bool
+
+
+def constant_on(device: Device, labels: Array, count: int) -> NullSpace | None:
+    """The constants on each of `count` labelled components."""
+    if count == 0:
+        return None
+    if count == 1 and int(labels.min()) == 0:
+        return NullSpace(AlongVectors(device, labels.size, [None]), None, given=False)
+    return NullSpace(WithinComponents(device, labels, count, None), None, given=False)
+
+
+def read_basis(nullspace: Any, n: int, dtype: np.dtype) -> np.ndarray:
+    """The `nullspace=` argument as orthonormal columns on the host, real if A is."""
+    if isinstance(nullspace, str):
+        if nullspace != "constant":
+            raise ValueError(f"nullspace is {nullspace!r}; pass 'constant' or the null vectors")
+        return np.ones((n, 1)) / np.sqrt(n)
+    if isinstance(nullspace, list | tuple) and nullspace and np.ndim(nullspace[0]):
+        vectors = np.stack([move(as_array(v), CPU) for v in nullspace], axis=-1)
+    else:
+        vectors = move(as_array(nullspace), CPU)
+    if vectors.ndim not in (1, 2) or len(vectors) != n:
+        raise ValueError(f"nullspace has shape {vectors.shape}, but A needs ({n},) or ({n}, k)")
+    vectors = vectors.astype(wide(float_type(vectors.dtype, "nullspace"))).reshape(n, -1)
+    sizes = np.abs(vectors).max(axis=0, initial=0)
+    if not (sizes.size and np.isfinite(sizes).all() and sizes.all()):
+        raise ValueError("nullspace is empty, or has a vector that is zero or holds NaN or infinity")
+    vectors = vectors / sizes
+    if vectors.dtype.kind == "c" and dtype.kind != "c":
+        vectors = np.hstack([vectors.real, vectors.imag])
+    if vectors.shape[1] == 1:  # an SVD would blur its small entries
+        return vectors / np.sqrt((np.abs(vectors) ** 2).sum())
+    return orth(vectors)
+
+
+def spanned_by(
+    basis: np.ndarray, A: Operator, dtype: np.dtype, components: Callable[[], tuple[Array, int]]
+) -> NullSpace:
+    """Checks that the columns of `basis` are null vectors of `A`.
+
+    One vector counts on each connected component alone, as each piece is a null vector too.
+    """
+    device, n = A.device, len(basis)
+    vectors = [device.upload(column) for column in basis.T]
+    probe = device.upload(np.random.default_rng(0).standard_normal(n) / np.sqrt(n))
+    typical = _gain(A, probe, dtype)
+    for vector in vectors:
+        if (gain := _gain(A, vector, dtype)) > NULL_TOLERANCE * typical:
+            raise ValueError(
+                f"nullspace holds a vector v with |A v| = {gain:.1e} |v|, so it is not a null "
+                "vector of A; correct it, or leave nullspace out"
+            )
+    if len(vectors) > 1:
+        smooth = device.upload(basis @ basis.conj().sum(axis=0))  # the part of ones in the span
+        return NullSpace(AlongVectors(device, n, vectors), smooth, given=True)
+    labels, count = components()
+    if count == 1:
+        return NullSpace(AlongVectors(device, n, vectors), vectors[0], given=True)
+    lone = device.xp.bincount(labels)[labels] == 1
+    vector = device.xp.where(lone & (_image(A, probe, dtype) == 0), 1, vectors[0])
+    return NullSpace(WithinComponents(device, labels, count, vector), vector, given=True)
+
+
+def _image(A: Operator, vector: Array, dtype: np.dtype) -> Array:
+    image = A.device.empty(vector.size, wide(dtype))
+    A.apply(vector.astype(image.dtype), image)
+    return image
+
+
+def _gain(A: Operator, vector: Array, dtype: np.dtype) -> float:
+    return norm(A.device, _image(A, vector, dtype))

@@ -1,0 +1,61 @@
+"""What the Krylov methods need of a matrix, and the caller's own operators in that shape."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from gpusolve.blas.inner import dot
+from gpusolve.blas.updates import combine
+from gpusolve.blas.vector import strided
+from gpusolve.runtime.arrays import as_array, move
+from gpusolve.runtime.device import Array, Device
+from gpusolve.runtime.reduction import Sum
+
+
+class Operator(ABC):
+    """A linear map on a device. Outputs never share memory with inputs."""
+
+    device: Device
+    shape: tuple[int, int]
+
+    @abstractmethod
+    def apply(self, x: Array, y: Array) -> None:
+        """y = A·x"""
+
+    def apply_dot(self, x: Array, y: Array, w: Array, result: Sum) -> None:
+        """y = A·x, and result = wᴴy"""
+        self.apply(x, y)
+        self.device.run(dot, y.size, strided(self.device, w), strided(self.device, y), result)
+
+    def residual(self, x: Array, b: Array, r: Array) -> None:
+        """r = b − A·x"""
+        self.apply(x, r)
+        self.device.run(combine, r.size, -1.0, r, b, r)
+
+
+def is_operator(A: Any) -> bool:
+    return hasattr(A, "matvec") and hasattr(A, "shape")
+
+
+class CallerOperator(Operator):
+    """An object with `matvec`. It is given vectors of `dtype` on `home`, like the caller's b."""
+
+    def __init__(
+        self, operator: Any, name: str, device: Device, home: Device, dtype: np.dtype
+    ) -> None:
+        self.device, self.shape = device, operator.shape
+        self._operator, self._name, self._home, self._dtype = operator, name, home, dtype
+
+    def apply(self, x: Array, y: Array) -> None:
+        self.device.perform(lambda: self._call(x, y))
+
+    def _call(self, x: Array, y: Array) -> None:
+        result = as_array(self._operator.matvec(move(x, self._home, self._dtype, copy=True)))
+        if result.size != y.size:
+            raise ValueError(f"{self._name}.matvec returned shape {result.shape}, not ({y.size},)")
+        if result.dtype.kind == "c" and y.dtype.kind != "c":
+            raise ValueError(f"{self._name}.matvec returned complex values; give it a complex dtype")
+        y[...] = move(result.reshape(-1), self.device, y.dtype)

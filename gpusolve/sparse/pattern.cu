@@ -1,0 +1,25 @@
+// What the GPU derives from a pattern to balance its work.
+#include "sparse/csr.cuh"
+#include "sparse/rows.cuh"
+
+// The row of every entry, for kernels that give each entry a thread.
+KERNEL expand_rows(Index n, const int* indptr, int* rows) {
+    reduce_rows<int>(n, indptr, [&](int&, Index i, Index k) { rows[k] = i; }, [](Index, int) {});
+}
+
+// Lists the pieces of the long rows as (row, piece), in any order, after a count.
+template <class I>
+KERNEL list_pieces(Index n, const I* indptr, unsigned long long* list) {
+    for (Index i : my_items(n)) {
+        const unsigned long long pieces = (indptr[i + 1] - indptr[i]) / PIECE;
+        if (pieces == 0) continue;
+        unsigned long long* out = list + 1 + 2 * atomicAdd(list, pieces);
+        for (Index piece = 0; piece < pieces; ++piece) out[2 * piece] = i, out[2 * piece + 1] = piece;
+    }
+}
+
+// One warp a piece.
+template <class Form, class T>
+KERNEL sum_pieces(Index n, Form A, const T* x, const unsigned long long* pieces) {
+    for (Index item : my_items(n)) A.sum_piece(pieces[item / WARP * 2], pieces[item / WARP * 2 + 1], x);
+}

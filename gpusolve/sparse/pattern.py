@@ -1,0 +1,87 @@
+"""Where a matrix has entries, and what follows from that alone."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gpusolve.runtime.device import Array, Device
+from gpusolve.runtime.gpu import Gpu
+from gpusolve.runtime.kernel import gpu_kernel, jit
+
+PIECE = 256  # as in csr.cuh
+
+expand_rows = gpu_kernel(__file__, "expand_rows")
+list_pieces = gpu_kernel(__file__, "list_pieces")
+sum_pieces = gpu_kernel(__file__, "sum_pieces")
+
+
+class Pattern:
+    """CSR's row pointers and column indices, known to be in range."""
+
+    def __init__(
+        self, device: Device, columns: int, indptr: Array, indices: Array, short_rows: bool = False
+    ) -> None:
+        self.device, self.indptr, self.indices = device, indptr, indices
+        self.shape = (indptr.size - 1, columns)
+        self.size = indices.size
+        self._short_rows = short_rows or self.size < PIECE
+
+    @cached_property
+    def pieces(self) -> Array | None:
+        """The pieces into which a GPU cuts long rows, as (row, piece) pairs; None if none."""
+        if self._short_rows or not isinstance(self.device, Gpu):
+            return None
+        found = self.device.zeros(1 + 2 * (self.size // PIECE), np.uint64)
+        self.device.run(list_pieces, self.shape[0], self.indptr, found)
+        count = int(self.device.download(found[:1])[0])
+        return found[1 : 1 + 2 * count] if count else None
+
+    def entries(self, rows: Array | None = None) -> Entries:
+        """The pattern for kernels that work entry by entry. `rows` saves computing it."""
+        if rows is None and isinstance(self.device, Gpu):
+            rows = self.device.empty(self.size, np.int32)
+            self.device.run(expand_rows, self.shape[0], self.indptr, rows)
+        return Entries(self.indptr, self.indices, rows)
+
+
+class Entries(NamedTuple):
+    """A GPU thread takes one entry and looks up its row; a twin takes `rows_within` a chunk."""
+
+    indptr: Array
+    indices: Array
+    rows: Array | None
+
+    @property
+    def cuda_type(self) -> str:
+        return "Entries"
+
+
+@jit
+def rows_within(indptr: Array, start: int, stop: int) -> range:
+    """The rows whose first entry is among entries `start` to `stop`."""
+    return range(_first_row_from(indptr, start), _first_row_from(indptr, stop))
+
+
+@jit
+def _first_row_from(indptr: Array, entry: int) -> np.uint64:
+    return np.uint64(lower_bound(indptr, 0, len(indptr) - 1, np.int64(entry)))
+
+
+@jit
+def lower_bound(ascending: Array, low: int, high: int, value: int) -> int:
+    """The first position in low..high that holds `value` or more, or else `high`."""
+    while low < high:
+        middle = (np.int64(low) + high) >> 1
+        if ascending[np.uint64(middle)] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@jit
+def entries_of(indptr: Array, i: int) -> range:
+    return range(np.uint64(indptr[i]), np.uint64(indptr[i + np.uint64(1)]))

@@ -1,0 +1,51 @@
+"""Twins of the products. Each multiplies a chunk of rows, then finishes it from the cache."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.extending import overload
+
+from gpusolve.runtime.device import Array
+from gpusolve.runtime.kernel import kernel
+from gpusolve.sparse.csr import Csr, csr_rows
+from gpusolve.sparse.diagonals import diagonal_rows
+
+
+def multiply_rows(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
+    """Rows `start` to `stop` of y = A·x, whichever form `A` has."""
+    raise TypeError("only a twin can call multiply_rows")
+
+
+@overload(multiply_rows)
+def _by_form(start: int, stop: int, A: Any, x: Array, y: Array) -> Callable[..., None]:
+    def csr(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
+        csr_rows(start, stop, A.indptr, A.indices, A.values, A.row_sums, x, y)
+
+    def diagonals(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
+        diagonal_rows(start, stop, A.values, A.row_class, A.row_sums, A.offsets, x, y)
+
+    return csr if A.instance_class is Csr else diagonals
+
+
+@kernel()
+def product(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
+    multiply_rows(start, stop, A, x, y)
+
+
+@kernel(reorder=True)
+def product_dot(start: int, stop: int, A: Any, x: Array, y: Array, w: Array) -> complex:
+    multiply_rows(start, stop, A, x, y)
+    total = 0.0
+    for i in range(start, stop):
+        total += np.conj(w[i]) * y[i]
+    return total
+
+
+@kernel()
+def residual(start: int, stop: int, A: Any, x: Array, b: Array, r: Array) -> None:
+    multiply_rows(start, stop, A, x, r)
+    for i in range(start, stop):
+        r[i] = b[i] - r[i]

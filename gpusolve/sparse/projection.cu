@@ -1,0 +1,16 @@
+// Removes the part of x along a vector v. A null v is the vector of ones.
+#include "runtime/reduction.cuh"
+
+template <class V, class T>
+KERNEL overlap(Index n, const V* v, const T* x, Sum<T, 1> result) {
+    T sum = 0;
+    for (Index i : my_items(n)) sum += v ? times(conjugate(v[i]), x[i]) : x[i];
+    result.finish(sum);
+}
+
+// out = x − scale·overlap·v
+template <class V, class T>
+KERNEL remove_along(Index n, const V* v, double scale, const T* overlap, const T* x, T* out) {
+    const T amount = scale * *overlap;
+    for (Index i : my_items(n)) out[i] = x[i] - (v ? times(v[i], amount) : amount);
+}

@@ -1,0 +1,99 @@
+"""Orthogonal projections that remove a null space from a vector."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+
+import numpy as np
+
+from gpusolve.runtime.device import Array, Device
+from gpusolve.runtime.kernel import kernel
+from gpusolve.runtime.reduction import Sum
+from gpusolve.sparse.matrix import Matrix
+from gpusolve.sparse.merge import group
+from gpusolve.sparse.operator import Operator
+from gpusolve.sparse.pattern import Pattern
+
+
+class Projection(Operator):
+    dimension: int  # of what it removes
+
+    @abstractmethod
+    def apply(self, x: Array, y: Array) -> None:
+        """y = x without its part in the null space"""
+
+    def __call__(self, x: Array) -> Array:
+        y = self.device.empty(x.size, x.dtype)
+        self.apply(x, y)
+        return y
+
+
+class AlongVectors(Projection):
+    """Removes a few orthonormal vectors. `None` stands for the constant one."""
+
+    def __init__(self, device: Device, n: int, vectors: list[Array | None]) -> None:
+        self.device, self.shape, self.dimension = device, (n, n), len(vectors)
+        self._vectors = vectors
+
+    def apply(self, x: Array, y: Array) -> None:
+        amount = Sum(self.device, 1, x.dtype)
+        for v in self._vectors:
+            self.device.run(overlap, x.size, v, x, amount)
+            scale = 1 / x.size if v is None else 1.0
+            self.device.run(remove_along, x.size, v, scale, amount.totals, x, y)
+            x = y
+
+
+class WithinComponents(Projection):
+    """Removes, in each labelled component, its piece of one vector: of ones, if that is None."""
+
+    def __init__(self, device: Device, labels: Array, count: int, vector: Array | None) -> None:
+        xp, n = device.xp, labels.size
+        self.device, self.shape = device, (n, n)
+        vector = xp.ones(n) if vector is None else vector
+        members, sizes = group(device, labels, count), device.empty(count, np.float64)
+        Matrix.csr(members, None).apply(xp.abs(vector) ** 2, sizes)
+        self.dimension = int(xp.count_nonzero(sizes))
+        columns = xp.maximum(labels, 0)
+        shares = (labels >= 0) * vector / xp.where(sizes > 0, sizes, 1)[columns]
+        one_a_row = Pattern(device, count, xp.arange(n + 1, dtype=np.int32), columns, True)
+        self._gather = Matrix.csr(members, vector[members.indices].conj())
+        self._spread = Matrix.csr(one_a_row, shares)
+
+    def apply(self, x: Array, y: Array) -> None:
+        amounts = self.device.empty(self._gather.shape[0], x.dtype)
+        self._gather.apply(x, amounts)
+        self._spread.residual(amounts, x, y)
+
+
+class Deflated(Operator):
+    """A singular operator, kept from leaking rounding errors into its null space.
+
+    No iteration could reduce that part of a residual, and CG would diverge on reaching it.
+    """
+
+    def __init__(self, A: Operator, project: Projection, exact: bool) -> None:
+        self.device, self.shape = A.device, A.shape
+        self._A, self._project, self._exact = A, project, exact
+
+    def apply(self, x: Array, y: Array) -> None:
+        product = self.device.empty(y.size, y.dtype)
+        self._A.apply(x if self._exact else self._project(x), product)
+        self._project.apply(product, y)
+
+
+@kernel(items_per_thread=4, reorder=True)
+def overlap(start: int, stop: int, v: Array | None, x: Array) -> complex:
+    total = 0.0
+    for i in range(start, stop):
+        total += x[i] if v is None else np.conj(v[i]) * x[i]
+    return total
+
+
+@kernel(items_per_thread=2)
+def remove_along(
+    start: int, stop: int, v: Array | None, scale: float, overlap: Array, x: Array, out: Array
+) -> None:
+    amount = scale * overlap[0]
+    for i in range(start, stop):
+        out[i] = x[i] - (amount if v is None else v[i] * amount)

@@ -1,0 +1,92 @@
+"""The left-hand side of a solve, and what set-up has learnt about it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpusolve.runtime.arrays import float_type
+from gpusolve.runtime.device import Array, Device
+from gpusolve.sparse.components import label_components
+from gpusolve.sparse.matrix import Matrix
+from gpusolve.sparse.nullspace import NullSpace, constant_on, read_basis, spanned_by
+from gpusolve.sparse.operator import CallerOperator, Operator
+from gpusolve.sparse.survey import Survey
+from gpusolve.sparse.symmetry import is_hermitian
+
+
+class System(ABC):
+    device: Device
+    n: int
+    dtype: np.dtype
+    hermitian: bool | None = None  # None: not known
+    sign: int | None = None  # 1 or -1 if it may be definite, 0 if it is not
+    nullspace: NullSpace | None = None
+
+    @abstractmethod
+    def operator(self, home: Device, dtype: np.dtype) -> Operator:
+        """A, for a right-hand side of `dtype` that came from `home`."""
+
+
+def check_square(shape: tuple[int, ...]) -> int:
+    if len(shape) != 2 or shape[0] != shape[1]:
+        raise ValueError(
+            f"A has shape {tuple(shape)}, but must be square; "
+            "for least squares, try scipy.sparse.linalg.lsqr"
+        )
+    return int(shape[0])
+
+
+class MatrixSystem(System):
+    """A system whose entries we hold."""
+
+    def __init__(self, matrix: Matrix, nullspace: Any = None) -> None:
+        self.device, self.n, self.dtype = matrix.device, check_square(matrix.shape), matrix.dtype
+        self.matrix = matrix = matrix.fastest()
+        self.survey = survey = Survey(matrix)
+        entries = matrix.pattern.entries()
+        self.hermitian = hermitian = is_hermitian(matrix, entries, survey)
+        self.sign = survey.sign
+        if nullspace is not None and self.n:
+            self.nullspace = spanned_by(
+                read_basis(nullspace, self.n, self.dtype),
+                matrix,
+                self.dtype,
+                lambda: label_components(matrix, entries, hermitian, None),
+            )
+        elif survey.facts.floating_row:
+            labelled = label_components(matrix, entries, hermitian, survey.row_sums)
+            self.nullspace = constant_on(self.device, *labelled)
+
+    @cached_property
+    def row_weights(self) -> Array:
+        """One over each diagonal entry's size, in units that make the largest weight about 1."""
+        unit = 1 / self.survey.facts.largest_inverse
+        return self.device.xp.abs(self.survey.inverse_diagonal(unit))
+
+    def operator(self, home: Device, dtype: np.dtype) -> Operator:
+        return self.matrix
+
+    def __str__(self) -> str:
+        kind = "Hermitian" if self.dtype.kind == "c" else "symmetric"
+        return f"{self.matrix}, {kind if self.hermitian else 'not ' + kind}"
+
+
+class OperatorSystem(System):
+    """A system that the caller applies. `home` is where its vectors are taken to live."""
+
+    def __init__(self, A: Any, device: Device, home: Device, nullspace: Any = None) -> None:
+        self.device, self.n, self._A = device, check_square(A.shape), A
+        self.dtype = float_type(getattr(A, "dtype", None), "A")
+        if nullspace is not None and self.n:
+            basis, operator = read_basis(nullspace, self.n, self.dtype), self.operator(home, self.dtype)
+            self.nullspace = spanned_by(basis, operator, self.dtype, lambda: (None, 1))
+
+    def operator(self, home: Device, dtype: np.dtype) -> Operator:
+        return CallerOperator(self._A, "A", self.device, home, dtype)
+
+    def __str__(self) -> str:
+        return f"{self.n:,} x {self.n:,} linear operator, {self.dtype}"

@@ -1,0 +1,33 @@
+#include "runtime/reduction.cuh"
+#include "sparse/csr.cuh"
+
+// Counts what is wrong with CSR arrays, without trusting any index in them. The rows are sorted
+// and free of duplicates if every descent of the column indices is at the start of a row.
+template <class V, class I>
+KERNEL count_faults(Index n, Index rows, Index columns, Index size, const I* indptr, const I* indices,
+                    const V* values, Sum<double, 5> result) {
+    int pointers = 0, out_of_range = 0, not_finite = 0, descents = 0, long_rows = 0;
+    for (Index k : my_items(n)) {
+        if (k < size) {
+            out_of_range += indices[k] < 0 || indices[k] >= columns;
+            not_finite += !is_finite(values[k]);
+            descents += k > 0 && indices[k] <= indices[k - 1];
+        }
+        if (k < rows) {
+            const I begin = indptr[k], end = indptr[k + 1];
+            if (begin < 0 || end < begin || end > size) ++pointers;
+            else if (0 < begin && begin < end) descents -= indices[begin] <= indices[begin - 1];
+            long_rows += end - begin >= PIECE;
+        }
+    }
+    double counts[] = {1. * pointers, 1. * out_of_range, 1. * not_finite, 1. * descents, 1. * long_rows};
+    result.finish(counts);
+}
+
+// 1 if the arrays differ.
+template <class I>
+KERNEL compare(Index n, const I* first, const I* second, Max<double, 1> result) {
+    bool differs = false;
+    for (Index k : my_items(n)) differs |= first[k] != second[k];
+    result.finish(differs);
+}

@@ -1,0 +1,95 @@
+"""Checks CSR arrays on their device, before any kernel indexes with them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpusolve.runtime.device import Array, Device
+from gpusolve.runtime.kernel import kernel
+from gpusolve.runtime.reduction import Max, Sum
+from gpusolve.sparse.pattern import PIECE, Pattern
+
+
+class Layout(NamedTuple):
+    canonical: bool  # each row is sorted and has no duplicates
+    short_rows: bool
+
+
+def validate(
+    device: Device, shape: tuple[int, int], indptr: Array, indices: Array, values: Array
+) -> Layout:
+    """Raises ValueError unless the arrays describe a matrix of finite numbers."""
+    (rows, columns), size = shape, indices.size
+    counts = Sum(device, 5)
+    device.run(count_faults, max(rows, size), rows, columns, size, indptr, indices, values, counts)
+    pointers, out_of_range, not_finite, descents, long_rows = counts.read()
+    if pointers:
+        raise ValueError(
+            "A.indptr must rise from 0 to the number of stored entries, and it does not; "
+            "rebuild A, for example from (values, (rows, columns))"
+        )
+    if out_of_range:
+        raise out_of_range_error(device.download(indices), columns)
+    if not_finite:
+        k = int(np.argmin(np.isfinite(device.download(values))))
+        row = np.searchsorted(device.download(indptr), k, side="right") - 1
+        raise ValueError(
+            f"A holds NaN or infinity in {int(not_finite)} of its entries, first at "
+            f"[{row}, {device.download(indices)[k]}]; check how it was assembled"
+        )
+    return Layout(canonical=not descents, short_rows=not long_rows)
+
+
+def out_of_range_error(indices: np.ndarray, limit: int) -> ValueError:
+    wrong = indices[(indices < 0) | (indices >= limit)][0]
+    return ValueError(
+        f"A has the index {wrong}, which is out of range 0 to {limit - 1}; "
+        "check A's shape, and that its indices count from 0"
+    )
+
+
+def same_pattern(first: Pattern, second: Pattern) -> bool:
+    if first.shape != second.shape or first.size != second.size:
+        return False
+    device = first.device
+    rows, columns = Max(device), Max(device)
+    device.run(compare, first.indptr.size, first.indptr, second.indptr, rows)
+    device.run(compare, first.size, first.indices, second.indices, columns)
+    return not (rows.read()[0] or columns.read()[0])
+
+
+@kernel()
+def count_faults(
+    start: int,
+    stop: int,
+    rows: int,
+    columns: int,
+    size: int,
+    indptr: Array,
+    indices: Array,
+    values: Array,
+) -> tuple[int, int, int, int, int]:
+    pointers = out_of_range = not_finite = descents = long_rows = 0
+    for k in range(start, min(stop, np.uint64(size))):
+        out_of_range += (indices[k] < 0) | (indices[k] >= columns)
+        not_finite += not np.isfinite(values[k])
+    for k in range(max(start, np.uint64(1)), min(stop, np.uint64(size))):
+        descents += indices[k] <= indices[k - np.uint64(1)]
+    for i in range(start, min(stop, np.uint64(rows))):
+        begin, end = indptr[i], indptr[i + np.uint64(1)]
+        if begin < 0 or end < begin or end > size:
+            pointers += 1
+        elif 0 < begin < end:
+            descents -= indices[begin] <= indices[begin - 1]
+        long_rows += end - begin >= PIECE
+    return pointers, out_of_range, not_finite, descents, long_rows
+
+
+@kernel()
+def compare(start: int, stop: int, first: Array, second: Array) -> float:
+    differs = False
+    for k in range(start, stop):
+        differs |= first[k] != second[k]
+    return float(differs)

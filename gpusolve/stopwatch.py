@@ -1,0 +1,34 @@
+"""Wall-clock time, split into transfer, set-up and solve."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter
+
+from numpy.typing import DTypeLike
+
+from gpusolve.runtime import select
+from gpusolve.runtime.arrays import move
+from gpusolve.runtime.device import Array, Device
+
+
+class Stopwatch:
+    def __init__(self, times: dict[str, float] | None = None) -> None:
+        self.times = dict(times or {"transfer": 0.0, "setup": 0.0, "solve": 0.0})
+
+    @contextmanager
+    def timing(self, phase: str) -> Iterator[None]:
+        """Adds the time inside to `phase`, less what inner phases claim."""
+        started, claimed = perf_counter(), sum(self.times.values())
+        yield
+        self.times[phase] += perf_counter() - started - (sum(self.times.values()) - claimed)
+
+    def move(
+        self, array: Array, device: Device, dtype: DTypeLike = None, *, copy: bool = False
+    ) -> Array:
+        """Moves an array, and counts the time as transfer if it changes device."""
+        if select.device_of(array) is device:
+            return move(array, device, dtype, copy=copy)
+        with self.timing("transfer"):
+            return move(array, device, dtype)

@@ -1,0 +1,83 @@
+"""Every test that takes `device` runs on the CPU, and on a GPU: the real one, or the emulation."""
+
+import shutil
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from gpusolve.runtime import select
+from gpusolve.runtime.cpu import CPU
+from tests.emulation import DeviceArray, Emulated
+
+
+@cache
+def has_gpu():
+    try:
+        select.gpu()
+    except select.NoGpuError:
+        return False
+    return True
+
+
+class Bench:
+    """Puts a test's arrays on one device, and fetches results from it."""
+
+    def __init__(self, kind, backend):
+        self.kind, self.backend = kind, backend
+        self.name = "cpu" if kind == "cpu" else "cuda"
+
+    def array(self, host):
+        return self.backend.upload(np.asarray(host))
+
+    def matrix(self, A):
+        """With its arrays exactly as they are, sorted or not."""
+        if self.kind == "cpu":
+            return A
+        names = ("row", "col") if A.format == "coo" else ("indptr", "indices")
+        arrays = {name: self.array(getattr(A, name)) for name in (*names, "data")}
+        if self.kind == "emulated":
+            facts = {"shape": A.shape, "dtype": A.dtype, "nnz": A.data.size, "format": A.format}
+            return SimpleNamespace(**facts, **arrays, tocsr=None)
+        import cupyx.scipy.sparse
+
+        matrix = getattr(cupyx.scipy.sparse, f"{A.format}_matrix")(A.shape)
+        for name, array in arrays.items():
+            setattr(matrix, name, array)
+        return matrix
+
+    def host(self, array):
+        """Also checks that the result came back on this device."""
+        if self.kind != "emulated" or np.ndim(array):
+            assert select.device_of(array) is self.backend
+        return np.asarray(array.get() if hasattr(array, "get") else array)
+
+    def size(self, full, emulated):
+        return emulated if self.kind == "emulated" else full
+
+
+@pytest.fixture(scope="session")
+def emulated():
+    if shutil.which("g++") is None:
+        pytest.skip("the emulation needs g++")
+    return Emulated()
+
+
+@pytest.fixture(params=["cpu", "cuda" if has_gpu() else "emulated"])
+def device(request, monkeypatch):
+    monkeypatch.delenv("GPUSOLVE_DEVICE", raising=False)
+    if request.param == "cpu":
+        monkeypatch.setattr(select, "SMALLEST_FOR_GPU", float("inf"))
+        return Bench("cpu", CPU)
+    if request.param == "cuda":
+        return Bench("cuda", select.gpu())
+    card = request.getfixturevalue("emulated")
+    monkeypatch.setattr(select, "gpu", lambda index=None: card)
+    monkeypatch.setattr(select, "device_of", lambda a: card if isinstance(a, DeviceArray) else CPU)
+    return Bench("emulated", card)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

@@ -1,0 +1,119 @@
+"""A GPU made of g++ and NumPy: it runs the real kernel source and the real launch code.
+
+It cannot see races between blocks, missing fences or faults of CUDA graphs; the same tests run
+on a real GPU for those. Every instance that it runs is also compiled with NVRTC.
+"""
+
+import ctypes
+import hashlib
+import importlib.util
+import itertools
+import os
+import subprocess
+import tempfile
+import threading
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from gpusolve.runtime.compiler import cache_folder, compile_kernel, headers
+from gpusolve.runtime.gpu import Gpu
+from gpusolve.runtime.kernel import PACKAGE
+
+HERE = Path(__file__).parent
+HAS_NVRTC = importlib.util.find_spec("cupy") is not None
+
+
+class DeviceArray(np.ndarray):
+    """Stands in for a CuPy array, so that mixing up host and device memory is noticed."""
+
+    def get(self):
+        return np.array(self)
+
+
+class DeviceNumpy:
+    """NumPy, returning device arrays."""
+
+    def __getattr__(self, name):
+        def call(*args, **kwargs):
+            result = getattr(np, name)(*args, **kwargs)
+            if isinstance(result, tuple):
+                return tuple(part.view(DeviceArray) for part in result)
+            return result.view(DeviceArray) if isinstance(result, np.ndarray) else result
+
+        return call
+
+    def empty(self, shape, dtype):
+        """Poisoned, so that reading memory that nothing wrote shows."""
+        array = np.empty(shape, dtype)
+        array.fill(np.nan if array.dtype.kind in "fc" else np.iinfo(dtype).max - 1)
+        return array.view(DeviceArray)
+
+
+def shared_library(code, *, depends_on=""):
+    digest = hashlib.sha256((code + depends_on).encode()).hexdigest()
+    path = cache_folder() / "emulation" / f"{digest}.so"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-fno-gnu-unique", "-w"]
+            flags += ["-fno-strict-aliasing", f"-I{PACKAGE}", f"-I{HERE}"]
+            command = ["g++", *flags, "-o", f"{folder}/built.so", "-x", "c++", "-"]
+            subprocess.run(command, input=code.encode(), check=True)
+            os.replace(f"{folder}/built.so", path)
+    return str(path)
+
+
+@cache
+def load_fibers():
+    return ctypes.CDLL(shared_library((HERE / "fibers.cpp").read_text()), ctypes.RTLD_GLOBAL)
+
+
+class Emulated(Gpu):
+    name = "cuda:0"
+    reduction_blocks = 3  # few, so that small tests go round the grid-stride loops
+
+    def __init__(self):
+        super().__init__()
+        self.xp = DeviceNumpy()
+        self.launches = 0
+        self._lock = threading.Lock()
+        self._seen = set()
+
+    @staticmethod
+    def address(array):
+        assert isinstance(array, DeviceArray), "a host array reached a kernel"
+        return array.ctypes.data
+
+    def upload(self, array):
+        assert not isinstance(array, DeviceArray)
+        return np.array(array, order="C").view(DeviceArray)
+
+    def download(self, array):
+        return array.get()
+
+    def load(self, kernel, expression):
+        if HAS_NVRTC:
+            compile_kernel(kernel.source, expression, 90)
+            if kernel not in self._seen:
+                compile_kernel(kernel.source, expression, 75)
+        self._seen.add(kernel)
+        load_fibers()
+        code = f"""
+            #include "cuda.h"
+            #include "{kernel.source.relative_to(PACKAGE)}"
+            extern "C" void launch(void** table, int blocks, bool backwards) {{
+                run_grid([](void** t) {{ call({expression}, t); }}, table, blocks, backwards);
+            }}"""
+        texts = [(HERE / "cuda.h").read_text(), kernel.source.read_text(), headers(kernel.source)]
+        launch = ctypes.CDLL(shared_library(code, depends_on=repr(texts))).launch
+        launch.argtypes = [ctypes.c_void_p, ctypes.c_int, ctypes.c_bool]
+        # A kernel's threads and blocks run forwards and backwards in turn.
+        return (launch, itertools.cycle([False, True])), self.reduction_blocks
+
+    def launch(self, handle, blocks, table_address):
+        with self._lock:
+            self.launches += 1
+            launch, backwards = handle
+            launch(table_address, blocks, next(backwards))

@@ -1,0 +1,173 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import scipy.sparse.linalg as sla
+
+from gpusolve import Solver, gallery, precond
+from tests.reference import (
+    grid,
+    line,
+    magnetic,
+    neumann,
+    random_vector,
+    real_matrix,
+    relative_error,
+    star,
+    true_residual,
+)
+
+
+def stripes(m):
+    noise = np.random.default_rng(0).normal(0, 0.05, (m, m))
+    return gallery.image_grid(np.add.outer(np.arange(m) // 9, np.arange(m) // 13) % 2 + noise)
+
+
+# Each takes a number of unknowns, and comes with a bound on the iterations.
+CLASSES = {
+    "poisson2d": (lambda n: gallery.poisson(*[round(n**0.5)] * 2), 30),
+    "poisson3d": (lambda n: gallery.poisson(*[round(n ** (1 / 3))] * 3), 25),
+    "aniso2d": (lambda n: gallery.poisson(*[round(n**0.5)] * 2, weights=(1, 1e-3)), 40),
+    "rotated": (lambda n: gallery.rotated_anisotropy(round(n**0.5)), 60),
+    "jumps3d": (lambda n: gallery.jumps(round(n ** (1 / 3)), block=5), 30),
+    "mesh2d": (gallery.mesh, 30),
+    "mesh3d": (lambda n: gallery.mesh(n // 8, dimension=3), 40),
+    "powerlaw": (gallery.power_law, 40),
+    "neighbours": (gallery.nearest_neighbours, 30),
+    "tree": (gallery.tree, 40),
+    "image": (lambda n: stripes(round(n**0.5)), 40),
+    "line": (line, 40),
+    "neumann": (lambda n: neumann(round(n**0.5)), 30),
+    "complex": (lambda n: magnetic(round(n**0.5)), 35),
+    "shifted": (lambda n: grid(round(n**0.5)) + 0.05 * sp.eye_array(round(n**0.5) ** 2), 25),
+}
+
+
+def solve_with_amg(device, A, b, **options):
+    solver = Solver(device.matrix(sp.csr_array(A)), precond="amg")
+    result = solver.solve(device.array(b), **options)
+    return solver, result, device.host(result.x)
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_few_iterations_on_every_class(device, rng, name):
+    build, bound = CLASSES[name]
+    A = build(device.size(60_000, 2500))
+    b = A @ random_vector(rng, A.shape[0], A.dtype)
+    solver, result, x = solve_with_amg(device, A, b)
+    assert result.converged
+    assert true_residual(A, x, b) <= 1e-8
+    assert result.iterations <= bound
+    assert "single precision" in str(solver)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["power", "rome99", "hep-th", "PGPgiantcompo", "4elt", "wing", "wiki-Vote", "musae-github"]
+    + ["pyamg_unit_square", "gr_30_30", "494_bus", "1138_bus", "pyamg_airfoil", "mhd1280b"],
+)
+def test_public_laplacians(device, name):
+    A, b = real_matrix(name)
+    if device.kind == "emulated" and A.nnz > 40_000:
+        pytest.skip("too slow under emulation")
+    _, result, x = solve_with_amg(device, A, b)
+    assert true_residual(A, x, b) <= 1e-8
+    assert result.iterations <= 40
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+def test_a_small_matrix_is_inverted(device, rng, dtype):
+    n = 190
+    factor = random_vector(rng, (n, n), dtype)
+    A = factor @ factor.conj().T + np.eye(n)
+    found = precond.amg(device.array(A)) @ device.array(np.eye(n)[:, ::20])
+    assert relative_error(device.host(found), np.linalg.inv(A)[:, ::20]) <= 1e-10
+
+
+@pytest.mark.parametrize("name", ["aniso2d", "mesh2d", "powerlaw", "complex"])
+def test_the_cycle_is_linear_symmetric_and_positive(device, rng, name):
+    A = CLASSES[name][0](device.size(40_000, 2500))
+    M = precond.amg(device.matrix(A))
+    U = A @ random_vector(rng, (A.shape[0], 3), A.dtype)
+    U[:, 2] = U[:, 0] - 3 * U[:, 1]
+    V = M @ U
+    assert relative_error(V[:, 2], V[:, 0] - 3 * V[:, 1]) <= 1e-4
+    gram = U[:, :2].conj().T @ V[:, :2]
+    assert relative_error(gram, gram.conj().T) <= 1e-5
+    assert np.linalg.eigvalsh(gram).min() > 0
+
+
+def test_every_eigenvalue_of_a_deep_cycle_is_positive():
+    A = line(3000)
+    M = precond.amg(A, device="cpu")
+    assert "3 levels" in str(M)
+    assert np.linalg.eigvalsh(M @ np.eye(3000)).min() > 0
+
+
+def test_as_m_in_scipy(device, rng):
+    A, steps = grid(device.size(200, 40)), []
+    b = rng.standard_normal(A.shape[0])
+    x, info = sla.cg(A, b, rtol=1e-9, M=precond.amg(A, device=device.name), callback=steps.append)
+    assert info == 0
+    assert true_residual(A, x, b) <= 1e-8
+    assert len(steps) <= 30
+
+
+def test_as_m_in_cupy(device, rng):
+    if device.kind != "cuda":
+        pytest.skip("needs a real GPU")
+    linalg = pytest.importorskip("cupyx.scipy.sparse.linalg", exc_type=ImportError)
+    A, b = grid(200), rng.standard_normal(40_000)
+    on_device = device.matrix(A)
+    x, info = linalg.cg(on_device, device.array(b), rtol=1e-9, M=precond.amg(on_device), maxiter=30)
+    assert info == 0
+    assert true_residual(A, device.host(x), b) <= 1e-8
+
+
+def test_a_star(device):
+    n = device.size(500_000, 3000)
+    b = np.zeros(n)
+    b[1:3] = 1, -1
+    solver, result, x = solve_with_amg(device, star(n), b)
+    assert relative_error(x, b) <= 1e-7
+    assert result.iterations <= 5
+    assert "complexity 1.00" in str(solver)
+
+
+def test_nothing_to_coarsen(device):
+    b = np.arange(1.0, device.size(10**6, 3000) + 1)
+    solver, result, x = solve_with_amg(device, sp.diags_array(b), b)
+    assert relative_error(x, np.ones(b.size)) <= 1e-7
+    assert result.iterations <= 3
+    assert "dense" not in str(solver)
+
+
+def test_a_weak_link_survives_single_precision(device, rng):
+    m = device.size(100, 24)
+    A = sp.block_diag([grid(m), neumann(m)], "lil")
+    i, j = m * m - 1, m * m
+    A[[i, j, i, j], [i, j, j, i]] += 1e-9 * np.array([1, 1, -1, -1])
+    exact = np.repeat([0.0, 1e4], m * m) + rng.standard_normal(2 * m * m)
+    solver, result, x = solve_with_amg(device, A, A @ exact, rtol=1e-10)
+    assert "single precision" in str(solver)
+    assert result.converged
+    assert result.iterations <= 45
+    assert relative_error(x, exact) <= 1e-2
+
+
+def test_a_wide_range_gets_double_precision(device, rng):
+    part = grid(device.size(60, 20))
+    A = sp.block_diag([part, 1e-45 * part], "csr")
+    b = A @ rng.standard_normal(A.shape[0])
+    solver, result, x = solve_with_amg(device, A, b)
+    assert "double precision" in str(solver)
+    assert true_residual(A, x, b) <= 1e-8
+    assert result.iterations <= 30
+
+
+@pytest.mark.parametrize("name", ["mesh2d", "powerlaw"])
+def test_runs_give_the_same_bits(device, rng, name):
+    A = CLASSES[name][0](device.size(150_000, 2000))
+    b, state = A @ rng.standard_normal(A.shape[0]), np.random.get_state()[1].copy()
+    first, *others = (solve_with_amg(device, A, b)[2] for _ in range(3))
+    assert all(np.array_equal(first, x) for x in others)
+    assert np.array_equal(np.random.get_state()[1], state)
