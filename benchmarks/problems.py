@@ -31,7 +31,7 @@ def _blobs(n: int) -> np.ndarray:
 BUILDERS: dict[str, Callable[[int], sp.csr_array]] = {
     "poisson2d": lambda n: gallery.poisson(*[_side(n, 2)] * 2),
     "poisson3d": lambda n: gallery.poisson(*[_side(n, 3)] * 3),
-    "aniso2d": lambda n: gallery.poisson(*[_side(n, 2)] * 2, weights=(1e-3, 1.0)),
+    "aniso2d": lambda n: gallery.poisson(*[_side(n, 2)] * 2, weights=(1.0, 1e-3)),
     "jumps3d": lambda n: gallery.jumps(_side(n, 3)),
     "mesh2d": gallery.mesh,
     "powerlaw": lambda n: gallery.power_law(n * 11 // 10),

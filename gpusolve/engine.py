@@ -20,8 +20,6 @@ from gpusolve.sparse.projection import Deflated
 from gpusolve.sparse.system import MatrixSystem, System
 from gpusolve.stopwatch import Stopwatch
 
-PATIENCE_BEFORE_FALLBACK = 200  # steps without progress
-
 
 class Request(NamedTuple):
     """What all columns of one solve share."""
@@ -80,11 +78,11 @@ class Engine:
             status = column.verdict() or misfit(choice.method, system)
             if status is None:
                 driver = self._driver(choice, A, column.weights, request)
-                patience = driver.method.patience
-                if choice is not self.plan[-1] and choice.precond_name not in ("none", "jacobi"):
-                    patience = min(patience, PATIENCE_BEFORE_FALLBACK)
-                status = column.improve(driver, request.maxiter, patience, callback)
-            if status in (*SUCCESSES, "maxiter"):
+                status = column.improve(driver, request.maxiter, callback)
+            if status in SUCCESSES:
+                break
+            column.discard_if_diverged()
+            if status == "maxiter":
                 break
         assert status is not None
         return column.x, Outcome(status, choice, column.relative_residual, column.history)

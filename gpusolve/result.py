@@ -14,7 +14,7 @@ ADVICE = {
     "Raise rtol, or use float64 if you do not yet",
     "least_squares": "A is singular and b is not in its range, so x is the least-squares "
     "solution of minimum norm. Pass nullspace= if you expect that",
-    "maxiter": "the iteration limit was reached. Raise maxiter, or try another precond",
+    "maxiter": f"the iteration limit was reached. Raise maxiter, or change precond. {_SINGULAR}",
     "stagnated": f"the residual stopped falling. Try another precond or method. {_SINGULAR}",
     "breakdown": "the method met a division by zero or a number that is not finite. "
     f"Try another method or precond, and check any operator you passed. {_SINGULAR}",

@@ -77,7 +77,8 @@ def test_failure_raises_with_the_iterate(device, rng):
     with pytest.raises(ConvergenceError, match="Raise maxiter") as caught:
         solve(A, b, precond="jacobi", maxiter=9, device=device.name)
     result = pickle.loads(pickle.dumps(caught.value)).result
-    assert 1e-8 < true_residual(A, result.x, b) == pytest.approx(result.residual) < 1
+    assert result.residual == pytest.approx(true_residual(A, result.x, b))
+    assert 1e-8 < result.residual < 1
 
 
 def test_later_edits_and_solves_change_nothing(device):

@@ -1,5 +1,6 @@
 // The vector work of conjugate gradients. Scalars stay on the device, and each thread works out
 // alpha or beta from them for itself. `scaling` is a diagonal preconditioner, or null for none.
+#include "blas/vector.cuh"
 #include "krylov/monitor.cuh"
 
 template <class T>
@@ -8,6 +9,7 @@ __device__ T scaled(T r, const double* scaling, Index i) { return scaling ? scal
 // rᴴz and −qᴴz, the numerators of alpha and of flexible beta. Reads 3 vectors.
 template <class T>
 KERNEL align(Index n, const T* z, const double* scaling, const T* r, const T* q, Sum<double, 2> result) {
+    take_turn();
     double sums[2] = {};
     for (Index i : my_items(n)) {
         const T zi = scaled(z[i], scaling, i);
@@ -20,21 +22,21 @@ KERNEL align(Index n, const T* z, const double* scaling, const T* r, const T* q,
 // p = z + beta·p. Reads 2 vectors and writes 1.
 template <class T>
 KERNEL turn(Index n, const double* monitor, const double* numerator, const double* denominator,
-            const T* __restrict__ z, const double* __restrict__ scaling, T* __restrict__ p) {
+            const T* z, const double* scaling, T* p) {
+    take_turn();
     const bool first = monitor[STEPS] == 0;
     const double beta = *numerator / *denominator;
-    for (Index i : my_items(n)) {
-        const T zi = scaled(z[i], scaling, i), pi = p[i];
-        p[i] = first ? zi : zi + beta * pi;
-    }
+    stream(n, [&](Index i) { return Pair<T>{scaled(z[i], scaling, i), p[i]}; },
+           [&](Index i, Pair<T> item) { p[i] = first ? item.x : item.x + beta * item.y; });
 }
 
 // x += alpha·p and r −= alpha·q, with the new rᴴ·scaling·r and ‖r‖². Reads 4 vectors, writes 2.
 template <class T>
 KERNEL advance(Index n, double* monitor, double sign, const double* rho, const double* curvature,
-               double* previous_rho, const T* __restrict__ p, const T* __restrict__ q,
-               const double* __restrict__ scaling, const double* __restrict__ weights,
-               T* __restrict__ x, T* __restrict__ r, Sum<double, 2> result) {
+               double* previous_rho, const T* p, const T* q,
+               const double* scaling, const double* weights,
+               T* x, T* r, Sum<double, 2> result) {
+    take_turn();
     const double numerator = *rho, denominator = *curvature, alpha = numerator / denominator;
     if (stopped(monitor)) return;
     const bool indefinite = sign != 0 && sign * denominator <= 0;

@@ -64,7 +64,7 @@ class ConjugateGradients(Method):
         self.monitor.record(self.norms.totals[1:])
 
 
-@kernel(items_per_thread=2, reorder=True)
+@kernel(items_per_thread=2, reorder=True, overlaps=True)
 def align(
     start: int, stop: int, z: Array, scaling: Array | None, r: Array, q: Array
 ) -> tuple[float, float]:
@@ -76,7 +76,7 @@ def align(
     return with_r, with_q
 
 
-@kernel(items_per_thread=4)
+@kernel(items_per_thread=4, overlaps=True)
 def turn(
     start: int,
     stop: int,
@@ -93,7 +93,7 @@ def turn(
         p[i] = zi if first else zi + beta * p[i]
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, overlaps=True)
 def advance(
     start: int,
     stop: int,

@@ -25,13 +25,13 @@ class Driver:
         self._replay = device.replayer(self._step * self._repeats)
 
     def run(
-        self, first: float, target: float, limit: int, patience: int, after_step: Action | None
+        self, first: float, target: float, limit: int, after_step: Action | None
     ) -> tuple[str, list[float]]:
         """Takes the norm of `method.r` from `first` to `target`. Returns the status and norms."""
         method = self.method
         history: list[float] = []
         method.device.run(clear, method.n, method.x)
-        method.monitor.reset(limit, target, patience, first)
+        method.monitor.reset(limit, target, method.patience, first)
         method.start()
         status = "running"
         while status == "running":

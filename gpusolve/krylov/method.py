@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from gpusolve.krylov.monitor import Monitor
+from gpusolve.precond.base import Preconditioner
 from gpusolve.runtime.device import Array
 from gpusolve.sparse.operator import Operator
 
@@ -44,7 +45,8 @@ class Method(ABC):
     @property
     def patience(self) -> int:
         """Steps without a new smallest residual after which the method has stagnated."""
-        return 2 * self.n + 1000  # CG on a path climbs for n/2 steps, and then converges
+        own = self.M.patience if isinstance(self.M, Preconditioner) else None
+        return own or 2 * self.n + 1000  # CG on a path climbs for n/2 steps, and then converges
 
     @abstractmethod
     def start(self) -> None: ...

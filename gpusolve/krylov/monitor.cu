@@ -10,6 +10,7 @@ KERNEL reset(Index n, double limit, double target, double patience, double first
 
 // Counts a step, notes its residual, and decides whether to stop.
 KERNEL record(Index n, const double* squared_norm, double* monitor) {
+    take_turn();
     if (thread_index() != 0) return;
     double state[HISTORY];  // loaded together: one wait for memory, not one a field
     for (int field = 0; field < HISTORY; ++field) state[field] = monitor[field];

@@ -48,7 +48,7 @@ def reset(
     monitor[PATIENCE], monitor[BEST], monitor[BEST_STEP] = patience, first, 0
 
 
-@kernel()
+@kernel(overlaps=True)
 def record(start: int, stop: int, squared_norm: Array, monitor: Array) -> None:
     if monitor[STATUS] != RUNNING:
         return

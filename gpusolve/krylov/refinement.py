@@ -47,6 +47,7 @@ class Refinement:
         self._project = system.nullspace.project if system.nullspace else None
         # b may only be projected with the left null vectors, which a Hermitian A shares.
         self._project_b = None if system.hermitian is False else self._project
+        self._smallest_diagonal = system.smallest_diagonal
         self.b_norm = self._finite_norm(b, "b")
         if x0 is not None:
             self._finite_norm(x0, "x0")
@@ -80,24 +81,33 @@ class Refinement:
         return "converged" if self.residual.norm <= self._target else "least_squares"
 
     def improve(
-        self, driver: Driver, maxiter: int, patience: int, callback: Callable[[Array], None] | None
+        self, driver: Driver, maxiter: int, callback: Callable[[Array], None] | None
     ) -> str:
         """Corrects x until it passes, `maxiter` is reached in all, or the method gives up."""
         margin = 1.0 if self._dtype == self._b.dtype else 0.9  # rounding x adds to the residual
         while not (status := self.verdict()):
             if self.iterations >= maxiter:
                 return "maxiter"
-            if status := self._correct_once(driver, margin, maxiter, patience, callback):
+            if status := self._correct_once(driver, margin, maxiter, callback):
                 break
             margin = 0.25
         return status
+
+    def discard_if_diverged(self) -> None:
+        """After a failure, drops an x so large that its own rounding rivals b.
+
+        Such an x has run off along a null vector, however small its residual looks.
+        """
+        rounding = np.finfo(float).eps * self._smallest_diagonal * norm(self._device, self.x)
+        if rounding > 1e-3 * self.b_norm:
+            self.x = self._device.zeros(self.x.size, self._dtype)
+            self.residual, self._r = self._measure(None)
 
     def _correct_once(
         self,
         driver: Driver,
         margin: float,
         maxiter: int,
-        patience: int,
         callback: Callable[[Array], None] | None,
     ) -> str | None:
         """One run of the method. Returns a status if another would not help."""
@@ -118,7 +128,7 @@ class Refinement:
         first = before.monitored / scale
         target = first * max(margin / before.excess, DEEPEST_RUN)
         limit = maxiter - self.iterations
-        ending, norms = driver.run(first, target, limit, patience, callback and report)
+        ending, norms = driver.run(first, target, limit, callback and report)
         self.history += [value * scale / self._b_monitored for value in norms]
 
         x = self._corrected(self.x, scale, method.x)

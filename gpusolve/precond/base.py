@@ -23,6 +23,7 @@ class Preconditioner(Operator):
     """
 
     name: ClassVar[str]
+    patience: ClassVar[int | None] = None  # steps without progress that mean it has failed
 
     def __init__(self, system: MatrixSystem) -> None:
         self.device, self.shape, self.dtype = system.device, (system.n, system.n), system.dtype

@@ -16,6 +16,27 @@ __device__ inline int warp() { return threadIdx.x / WARP; }
 __device__ inline Index thread_index() { return Index(blockIdx.x) * BLOCK + threadIdx.x; }
 __device__ inline Index thread_count() { return Index(gridDim.x) * BLOCK; }
 
+// In a graph, a kernel declared with overlaps=True may start before the previous one has ended.
+// It calls admit_next to allow the same of the next, and follow_previous before it writes
+// anything or reads what a kernel may have written. It must not mark such data __restrict__,
+// which would let the compiler move the read up.
+__device__ inline void admit_next() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+__device__ inline void follow_previous() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#elif defined(ON_FOLLOW_PREVIOUS)
+    ON_FOLLOW_PREVIOUS;
+#endif
+}
+
+// For a kernel with nothing to read early.
+__device__ inline void take_turn() { admit_next(), follow_previous(); }
+
 // first, first + step, ... below stop, for a range-based loop.
 struct Range {
     Index first, stop, step;

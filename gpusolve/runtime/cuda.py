@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 
 import cupy
 import numpy as np
 from cupy.cuda import driver, get_current_stream, nvrtc, runtime
+from numpy.typing import DTypeLike
 
 from gpusolve.runtime.compiler import compile_kernel
 from gpusolve.runtime.device import Action, Array
-from gpusolve.runtime.gpu import BLOCK, Gpu
+from gpusolve.runtime.gpu import BLOCK, Gpu, Launch
 from gpusolve.runtime.kernel import Kernel
+from gpusolve.runtime.overlap import can_overlap, launch_overlapping
 
 OLDEST_ARCHITECTURE = 75
 
@@ -34,6 +36,7 @@ class Cuda(Gpu):
         self._architecture = 10 * card["major"] + card["minor"]
         if self._architecture < OLDEST_ARCHITECTURE:
             raise RuntimeError(f"the {card['name'].decode()} is older than Turing (sm_75)")
+        self._overlaps = can_overlap(self._architecture, runtime.driverGetVersion())
         self._multiprocessors = card["multiProcessorCount"]
         self.reduction_blocks = self._multiprocessors * card["maxThreadsPerMultiProcessor"] // BLOCK
 
@@ -42,6 +45,9 @@ class Cuda(Gpu):
         with cupy.cuda.Device(self.index):
             runtime.free(0)  # gives a new thread the context that our launches need
             yield
+
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+        return cupy.ndarray(shape, dtype)
 
     def upload(self, array: np.ndarray) -> Array:
         copy = cupy.empty(array.shape, array.dtype)
@@ -62,18 +68,21 @@ class Cuda(Gpu):
         resident = driver.occupancyMaxActiveBlocksPerMultiprocessor(function.ptr, BLOCK, 0)
         return function, resident * self._multiprocessors
 
-    def launch(self, handle: Any, blocks: int, table_address: int) -> None:
+    def launch(self, handle: Any, blocks: int, table_address: int, overlap: bool) -> None:
         stream = get_current_stream(self.index).ptr
-        driver.launchKernel(handle.ptr, blocks, 1, 1, BLOCK, 1, 1, 0, stream, table_address, 0)
+        if overlap:
+            driver.check_status(launch_overlapping(handle.ptr, blocks, stream, table_address))
+        else:
+            driver.launchKernel(handle.ptr, blocks, 1, 1, BLOCK, 1, 1, 0, stream, table_address, 0)
 
     def replayer(self, actions: list[Action]) -> Action:
-        replay = super().replayer(actions)
         if not self.can_queue(actions):
-            return replay  # a graph cannot call back into Python
+            return super().replayer(actions)  # a graph cannot call back into Python
         with cupy.cuda.Stream(non_blocking=True) as stream:  # the default stream refuses capture
             stream.begin_capture()
             try:
-                replay()
+                for launch in cast(list[Launch], actions):
+                    launch(self._overlaps)
             finally:
                 graph = stream.end_capture()
         return _Graph(graph, actions)

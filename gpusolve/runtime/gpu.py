@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import ctypes
+import struct
 import threading
 from abc import abstractmethod
 from itertools import accumulate
+from operator import call
 from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
 
 from gpusolve.runtime.device import Action, Array, Device
 from gpusolve.runtime.kernel import Kernel
@@ -21,33 +26,36 @@ class Function:
     """A loaded kernel, and the table of parameter addresses through which it is launched."""
 
     def __init__(
-        self, instance: Instance, arguments: tuple[Any, ...], handle: Any, max_blocks: int
+        self, device: Gpu, kernel: Kernel, instance: Instance, handle: Any, max_blocks: int
     ) -> None:
-        self.encoders, self.handle, self.max_blocks = instance.encoders, handle, max_blocks
-        sizes = [len(encode(a)) for encode, a in zip(self.encoders, arguments, strict=True)]
-        self.parameters = ctypes.create_string_buffer(sum(sizes))
-        starts = accumulate(sizes[:-1], initial=ctypes.addressof(self.parameters))
+        self._launch, self._handle, self._max_blocks = device.launch, handle, max_blocks
+        self._items_per_block, self._overlaps = BLOCK * kernel.items_per_thread, kernel.overlaps
+        formats, self._getters = zip(*instance.encoders, strict=True)
+        self._pack_into = struct.Struct("=" + "".join(formats)).pack_into
+        sizes = [struct.calcsize("=" + each) for each in formats]
+        self._parameters = ctypes.create_string_buffer(sum(sizes))
+        starts = accumulate(sizes[:-1], initial=ctypes.addressof(self._parameters))
         self._table = (ctypes.c_void_p * len(sizes))(*starts)
-        self.table_address = ctypes.addressof(self._table)
-        self.lock = threading.Lock()
+        self._table_address = ctypes.addressof(self._table)
+        self._lock = threading.Lock()
+
+    def launch(self, arguments: tuple[Any, ...], may_overlap: bool) -> None:
+        blocks = min(-(-arguments[0] // self._items_per_block) or 1, self._max_blocks)
+        with self._lock:
+            self._pack_into(self._parameters, 0, *map(call, self._getters, arguments))
+            self._launch(self._handle, blocks, self._table_address, may_overlap and self._overlaps)
 
 
 class Launch:
     """One kernel launch, ready to go. It holds its arguments, as a CUDA graph does not."""
 
-    __slots__ = ("_arguments", "_blocks", "_device", "_encoded", "_function")
+    __slots__ = ("_arguments", "_function")
 
-    def __init__(self, device: Gpu, function: Function, blocks: int, arguments: tuple) -> None:
-        self._device, self._function, self._blocks = device, function, blocks
-        self._arguments = arguments
-        pairs = zip(function.encoders, arguments, strict=False)
-        self._encoded = b"".join([encode(argument) for encode, argument in pairs])
+    def __init__(self, function: Function, arguments: tuple[Any, ...]) -> None:
+        self._function, self._arguments = function, arguments
 
-    def __call__(self) -> None:
-        function = self._function
-        with function.lock:
-            function.parameters.raw = self._encoded
-            self._device.launch(function.handle, self._blocks, function.table_address)
+    def __call__(self, may_overlap: bool = False) -> None:
+        self._function.launch(self._arguments, may_overlap)
 
 
 class Gpu(Device):
@@ -58,6 +66,14 @@ class Gpu(Device):
 
     def struct(self, fields: Any) -> Any:
         return pack(fields, self.address)
+
+    def scratch(self, *requests: tuple[int, DTypeLike]) -> list[Array]:
+        """One allocation and one fill serve all: each costs as much as a launch."""
+        sizes = [count * np.dtype(dtype).itemsize for count, dtype in requests]
+        starts = [0, *accumulate(-(-size // 128) * 128 for size in sizes)]
+        whole = self.zeros(starts[-1], np.uint8)
+        parts = zip(starts, sizes, requests, strict=False)
+        return [whole[start : start + size].view(dtype) for start, size, (_, dtype) in parts]
 
     def can_queue(self, actions: list[Action]) -> bool:
         return all(isinstance(action, Launch) for action in actions)
@@ -72,9 +88,8 @@ class Gpu(Device):
             # A reduction's cost grows with its blocks, so it gets just enough to fill the card.
             reduces = isinstance(arguments[-1], Reduction)
             max_blocks = min(resident_blocks, self.reduction_blocks) if reduces else 2**31 - 1
-            function = self._functions[key] = Function(instance, arguments, handle, max_blocks)
-        blocks = -(-n // (BLOCK * kernel.items_per_thread)) or 1
-        return Launch(self, function, min(blocks, function.max_blocks), arguments)
+            function = self._functions[key] = Function(self, kernel, instance, handle, max_blocks)
+        return Launch(function, arguments)
 
     @staticmethod
     @abstractmethod
@@ -85,4 +100,4 @@ class Gpu(Device):
         """A handle of the compiled instance, and how many of its blocks the card holds at once."""
 
     @abstractmethod
-    def launch(self, handle: Any, blocks: int, table_address: int) -> None: ...
+    def launch(self, handle: Any, blocks: int, table_address: int, overlap: bool) -> None: ...

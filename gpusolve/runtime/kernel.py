@@ -36,13 +36,14 @@ class Kernel:
     twin: Any = None  # None for a step that only the GPU form of a primitive has
     items_per_thread: int = 1
     serial: bool = False  # the twin must see all items in one call
+    overlaps: bool = False  # it may start early in a graph: see common.cuh
 
     def __post_init__(self) -> None:
         KERNELS.append(self)
 
 
 def kernel(
-    *, items_per_thread: int = 1, serial: bool = False, reorder: bool = False
+    *, items_per_thread: int = 1, overlaps: bool = False, serial: bool = False, reorder: bool = False
 ) -> Callable[[Callable[..., Any]], Kernel]:
     """Pairs a twin with the kernel of the same name in the `.cu` file beside its module.
 
@@ -52,11 +53,12 @@ def kernel(
 
     def declare(twin: Callable[..., Any]) -> Kernel:
         source = Path(twin.__code__.co_filename).with_suffix(".cu")
-        return Kernel(source, twin.__name__, jit(twin, reorder=reorder), items_per_thread, serial)
+        compiled = jit(twin, reorder=reorder)
+        return Kernel(source, twin.__name__, compiled, items_per_thread, serial, overlaps)
 
     return declare
 
 
-def gpu_kernel(module_file: str, name: str, *, items_per_thread: int = 1) -> Kernel:
+def gpu_kernel(module_file: str, name: str, *, overlaps: bool = False) -> Kernel:
     """A kernel with no twin, in the `.cu` file beside `module_file`."""
-    return Kernel(Path(module_file).with_suffix(".cu"), name, None, items_per_thread)
+    return Kernel(Path(module_file).with_suffix(".cu"), name, overlaps=overlaps)

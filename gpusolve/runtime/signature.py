@@ -11,6 +11,7 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,7 +19,7 @@ import numpy as np
 from gpusolve.runtime.kernel import Kernel
 from gpusolve.runtime.reduction import Reduction
 
-Encoder: TypeAlias = Callable[[Any], bytes]
+Encoder: TypeAlias = tuple[str, Callable[[Any], Any]]  # a `struct` format, and what to pack with it
 
 _CUDA_TYPES = {
     "float32": "float",
@@ -31,14 +32,13 @@ _CUDA_TYPES = {
     "int64": "Index",
     "uint64": "unsigned long long",
 }
-_integer = struct.Struct("q").pack
 _SCALARS: dict[str, Encoder] = {
-    "Index": _integer,
-    "bool": struct.Struct("?7x").pack,
-    "float": struct.Struct("f4x").pack,
-    "double": struct.Struct("d").pack,
-    "Complex<float>": lambda z: struct.pack("ff", z.real, z.imag),
-    "Complex<double>": lambda z: struct.pack("dd", z.real, z.imag),
+    "Index": ("q", int),
+    "bool": ("?7x", bool),
+    "float": ("f4x", float),
+    "double": ("d", float),
+    "Complex<float>": ("8s", lambda z: struct.pack("ff", z.real, z.imag)),
+    "Complex<double>": ("16s", lambda z: struct.pack("dd", z.real, z.imag)),
 }
 
 
@@ -112,10 +112,10 @@ def instantiate(
 
     def encoder(declared: str, is_pointer: bool, argument: Any) -> Encoder | None:
         if is_pointer and argument is None:
-            return lambda _: bytes(8)
+            return "q", lambda _: 0
         if is_pointer:
             unify(declared, cuda_type(argument))
-            return lambda array: _integer(address(array))
+            return "q", address
         if not isinstance(argument, Struct | Reduction):
             return None  # a scalar, whose type the arrays may decide
         if isinstance(argument, Struct):
@@ -129,8 +129,8 @@ def instantiate(
             for wanted, given in zip(_parts(declared), _parts(actual), strict=True):
                 unify(wanted, given)
         if isinstance(argument, Struct):
-            return lambda packed: packed.encoded
-        return lambda reduction: _integer(address(reduction.totals))
+            return f"{len(argument.encoded)}s", attrgetter("encoded")
+        return "q", lambda reduction: address(reduction.totals)
 
     found = [encoder(*p, argument) for p, argument in zip(parameters, arguments, strict=True)]
     encoders = [

@@ -15,12 +15,20 @@ def label_components(
     A: Matrix, entries: Entries, symmetric: bool, row_sums: Array | None
 ) -> tuple[Array, int]:
     """Each row's component, and their count. With `row_sums`, one with any not 0 is labelled -1."""
-    device, n = A.device, A.shape[0]
+    roots, chosen = find_roots(A.device, entries, A.values, symmetric, row_sums)
+    return roots, number_by_leader(A.device, roots, chosen)
+
+
+def find_roots(
+    device: Device, entries: Entries, values: Array, symmetric: bool, row_sums: Array | None
+) -> tuple[Array, Array]:
+    """Each row's component's first row, and a 1 at those whose component's row sums are all 0."""
+    n = entries.indptr.size - 1
     parent, roots, chosen = (device.empty(n, np.int32) for _ in range(3))
     device.run(start_apart, n, parent, chosen)
-    device.run(unite, A.pattern.size, device.struct(entries), A.values, symmetric, parent)
+    device.run(unite, values.size, device.struct(entries), values, symmetric, parent)
     device.run(choose_roots, n, row_sums, parent, roots, chosen)
-    return roots, number_by_leader(device, roots, chosen)
+    return roots, chosen
 
 
 def number_by_leader(device: Device, leaders: Array, chosen: Array) -> int:

@@ -23,68 +23,101 @@ struct Csr {
     const V* row_sums;
     void* piece_sums;  // null if no row is long
 
-    template <class T> struct Product { T ax; __device__ T minus(T) const { return ax; } };
-    template <class T> struct Factors { V a; T x; __device__ T minus(T centre) const { return times(a, x - centre); } };
-
-    __device__ I column(I k) const { return CENTRED ? indices[k] : load_once(indices + k); }
-    __device__ V value(I k) const { return !values ? V(1) : CENTRED ? values[k] : load_once(values + k); }
-
+    template <class T>
+    struct Product {
+        T ax;
+        __device__ T about(T) const { return ax; }
+    };
+    template <class T>
+    struct alignas(2 * sizeof(Real<T>)) Factors {
+        V a;
+        T x;
+        __device__ T about(T centre) const { return times(a, x - centre); }
+    };
     template <class T>
     __device__ static auto term(V a, T x) {
         if constexpr (CENTRED) return Factors<T>{a, x};
         else return Product<T>{times(a, x)};
     }
 
-    // Row i times x. Whole warps call this, with consecutive i that may run past n.
+    // A multigrid level is read many times a cycle, so only other matrices are read "once".
+    __device__ I column(I k) const { return CENTRED ? indices[k] : load_once(indices + k); }
+    __device__ V value(I k) const { return !values ? V(1) : CENTRED ? values[k] : load_once(values + k); }
+
+    // What a lane holds of the matrix: its row's extent, and its share of the warp's batch.
     template <class T>
-    __device__ T row_product(Index i, Index n, const T* x) const {
+    struct Row {
         using Term = decltype(term(V(), T()));
-        constexpr int PER_LANE = sizeof(Term) <= 8 ? 8 : sizeof(Term) <= 16 ? 4 : 2;
-        constexpr int BATCH = PER_LANE * WARP;
-        // One spare slot in 16 spreads rows of even length over the banks.
-        __shared__ Term staged[BLOCK / WARP][BATCH + BATCH / 16];
-        Term* terms = staged[warp()];
+        static constexpr int PER_LANE = sizeof(Term) <= 8 ? 8 : sizeof(Term) <= 16 ? 4 : 2;
+        static constexpr int BATCH = PER_LANE * WARP;
+        I begin, end, long_begin, base, warp_end;
+        V sum_of_entries, entries[PER_LANE];
+        I columns[PER_LANE];
+    };
 
-        I begin = indptr[min(i, n)], end = indptr[min(i + 1, n)];
-        const T centre = CENTRED && i < n ? x[i] : T(0);
-        T sum = CENTRED && i < n ? times(row_sums[i], centre) : T(0);
-        const I warp_end = from_lane(end, WARP - 1);
-        if (piece_sums) sum += long_row_product<T>(begin, end);
-
-        while (unsigned unfinished = __ballot_sync(ALL_LANES, begin < end)) {
-            const I base = from_lane(begin, first_lane(unfinished));
-            const int count = min(warp_end - base, I(BATCH));
-            I columns[PER_LANE];
-            V entries[PER_LANE];
-            T inputs[PER_LANE];
-#pragma unroll
-            for (int s = 0; s < PER_LANE; ++s) {
-                const int k = s * WARP + lane();
-                columns[s] = k < count ? column(base + k) : 0;
-                entries[s] = k < count ? value(base + k) : V(0);
-            }
-#pragma unroll
-            for (int s = 0; s < PER_LANE; ++s) inputs[s] = x[columns[s]];
-#pragma unroll
-            for (int s = 0; s < PER_LANE; ++s) {
-                const int k = s * WARP + lane();
-                terms[k + k / 16] = term(entries[s], inputs[s]);
-            }
-            __syncwarp();
-            for (const I stop = min(end, base + count); begin < stop; ++begin) {
-                const unsigned k = begin - base;
-                sum += terms[k + k / 16].minus(centre);
-            }
-            __syncwarp();
-        }
-        return sum;
+    // Reads what does not depend on x. Whole warps call this, with i that may run past n.
+    template <class T>
+    __device__ Row<T> fetch(Index i, Index n) const {
+        Row<T> row;
+        row.long_begin = row.begin = indptr[min(i, n)], row.end = indptr[min(i + 1, n)];
+        row.sum_of_entries = CENTRED && i < n ? row_sums[i] : V(0);
+        row.warp_end = from_lane(row.end, WARP - 1);
+        if (piece_sums && row.end - row.begin >= PIECE) row.begin = row.end;
+        next_batch(row);
+        return row;
     }
 
-    // For a long row, the sum of its pieces; `begin` then moves to `end`. The warp helps each.
+    // Loads the entries from the first unfinished row onwards; says whether there is one.
     template <class T>
-    __device__ T long_row_product(I& begin, I end) const {
+    __device__ bool next_batch(Row<T>& row) const {
+        const unsigned unfinished = __ballot_sync(ALL_LANES, row.begin < row.end);
+        row.base = unfinished ? from_lane(row.begin, first_lane(unfinished)) : row.warp_end;
+#pragma unroll
+        for (int s = 0; s < row.PER_LANE; ++s) {
+            const int k = s * WARP + lane();
+            row.columns[s] = k < row.warp_end - row.base ? column(row.base + k) : -1;
+            row.entries[s] = k < row.warp_end - row.base ? value(row.base + k) : V(0);
+        }
+        return unfinished;
+    }
+
+    template <class T>
+    __device__ T multiply(Row<T>& row, Index i, Index n, const T* x) const {
+        constexpr int PER_LANE = Row<T>::PER_LANE, BATCH = Row<T>::BATCH;
+        // One spare slot in 16 spreads rows of even length over the banks.
+        __shared__ typename Row<T>::Term staged[BLOCK / WARP][BATCH + BATCH / 16];
+        auto* terms = staged[warp()];
+
+        const T centre = CENTRED && i < n ? x[i] : T(0);
+        const bool is_long = row.long_begin != row.begin;
+        T sum = 0;
+        do {
+            T inputs[PER_LANE];
+#pragma unroll
+            for (int s = 0; s < PER_LANE; ++s) inputs[s] = row.columns[s] >= 0 ? x[row.columns[s]] : T(0);
+            __syncwarp();
+#pragma unroll
+            for (int s = 0; s < PER_LANE; ++s) {
+                const int k = s * WARP + lane();
+                terms[k + k / 16] = term(row.entries[s], inputs[s]);
+            }
+            __syncwarp();
+            const int count = max(min(row.end - row.base, I(BATCH)) - (row.begin - row.base), I(0));
+            const unsigned first = row.begin - row.base;
+#pragma unroll 4
+            for (unsigned k = first; k != first + count; ++k) sum += terms[k + k / 16].about(centre);
+            row.begin += count;
+        } while (__ballot_sync(ALL_LANES, row.begin < row.end) && next_batch(row));
+
+        if (piece_sums) sum += add_pieces<T>(is_long, row.long_begin, row.end);
+        return CENTRED ? sum + times(row.sum_of_entries, centre) : sum;
+    }
+
+    // For a long row, the sum of its pieces. The whole warp helps each such row.
+    template <class T>
+    __device__ T add_pieces(bool is_long, I begin, I end) const {
         T result = 0;
-        for (unsigned rows = __ballot_sync(ALL_LANES, end - begin >= PIECE); rows; rows &= rows - 1) {
+        for (unsigned rows = __ballot_sync(ALL_LANES, is_long); rows; rows &= rows - 1) {
             const int owner = first_lane(rows);
             const T* sums = static_cast<const T*>(piece_sums) + from_lane(begin, owner) / PIECE;
             const int pieces = from_lane(end - begin, owner) / PIECE;
@@ -92,7 +125,7 @@ struct Csr {
 #pragma unroll 4
             for (int piece = lane(); piece < pieces; piece += WARP) sum += sums[piece];
             sum = warp_reduce(sum);
-            if (lane() == owner) result = sum, begin = end;
+            if (lane() == owner) result = sum;
         }
         return result;
     }
@@ -102,11 +135,11 @@ struct Csr {
     __device__ void sum_piece(Index i, Index piece, const T* x) const {
         const I begin = indptr[i] + piece * PIECE, left = indptr[i + 1] - begin;
         const int count = left < 2 * PIECE ? left : PIECE;
+        follow_previous();
         const T centre = CENTRED ? x[i] : T(0);
         T sum = 0;
 #pragma unroll 8
-        for (int k = lane(); k < count; k += WARP)
-            sum += term(value(begin + k), x[column(begin + k)]).minus(centre);
+        for (int k = lane(); k < count; k += WARP) sum += term(value(begin + k), x[column(begin + k)]).about(centre);
         sum = warp_reduce(sum);
         if (lane() == 0) static_cast<T*>(piece_sums)[begin / PIECE] = sum;
     }

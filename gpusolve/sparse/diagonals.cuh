@@ -14,19 +14,33 @@ struct Diagonals {
     const V* row_sums;
     Index offsets[MOST_DIAGONALS];
 
+    struct Row {
+        V entries[COUNT], sum_of_entries;
+    };
+
+    // Reads what does not depend on x.
     template <class T>
-    __device__ T row_product(Index i, Index n, const T* x) const {
-        if (i >= n) return T(0);
-        const V* row = values + (TABLED ? row_class[i] : i);
-        const T centre = CENTRED ? x[i] : T(0);
-        T sum = CENTRED ? times(row_sums[i], centre) : T(0);
+    __device__ Row fetch(Index i, Index n) const {
+        i = min(i, n - 1);
+        const V* first = values + (TABLED ? row_class[i] : i);
+        Row row;
 #pragma unroll
-        for (int k = 0; k < COUNT; ++k) {
-            const V a = TABLED ? row[k * TABLE_ROWS] : CENTRED ? row[k * n] : load_once(row + k * n);
-            // The load of x does not wait for a; a column outside the matrix wraps past n.
-            const T input = x[min(unsigned(i) + unsigned(offsets[k]), unsigned(n - 1))];
-            if (a != V(0)) sum += times(a, input - centre);
-        }
+        for (int k = 0; k < COUNT; ++k)
+            row.entries[k] = TABLED ? first[k * TABLE_ROWS] : CENTRED ? first[k * n] : load_once(first + k * n);
+        row.sum_of_entries = CENTRED ? row_sums[i] : V(0);
+        return row;
+    }
+
+    template <class T>
+    __device__ T multiply(const Row& row, Index i, Index n, const T* x) const {
+        // No load of x waits for a value. A column outside the matrix wraps, and is clamped.
+        const unsigned last = n - 1;
+        const T centre = CENTRED ? x[min(unsigned(i), last)] : T(0);
+        T inputs[COUNT], sum = times(row.sum_of_entries, centre);
+#pragma unroll
+        for (int k = 0; k < COUNT; ++k) inputs[k] = x[min(unsigned(i) + unsigned(offsets[k]), last)];
+#pragma unroll
+        for (int k = 0; k < COUNT; ++k) sum += times(row.entries[k], row.entries[k] != V(0) ? inputs[k] - centre : T(0));
         return sum;
     }
 };

@@ -4,6 +4,7 @@
 // it onwards, so the tables end up the same in whatever order the threads arrive. The occupied
 // slots, counted from the start, are then the pattern's entries. One thread handles one pair,
 // so a row of a million entries needs no special case.
+#include "sparse/csr.cuh"
 #include "sparse/entries.cuh"
 
 struct Pairs {
@@ -20,10 +21,11 @@ struct Pairs {
 };
 
 // Gives each label room for the entries of its rows, and some to spare. Null `indptr`: one each.
-KERNEL size_tables(Index n, const int* indptr, const int* labels, int* sizes) {
+KERNEL size_tables(Index n, const int* indptr, const int* labels, int* sizes, int* any_long) {
     for (Index i : my_items(n)) {
         const int length = indptr ? indptr[i + 1] - indptr[i] : 1;
-        if (labels[i] >= 0) atomicAdd(sizes + labels[i], length + length / 4 + 1);
+        const int room = length + length / 4 + 1;
+        if (labels[i] >= 0 && atomicAdd(sizes + labels[i], room) + room >= PIECE) *any_long = 1;
     }
 }
 

@@ -14,15 +14,21 @@ from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.gpu import Gpu
 from gpusolve.runtime.kernel import gpu_kernel, jit
 from gpusolve.sparse.pattern import Entries, Pattern, entries_of
-from gpusolve.sparse.scan import scan, total_of
+from gpusolve.sparse.scan import scan
 
 size_tables = gpu_kernel(__file__, "size_tables")
 insert_pairs = gpu_kernel(__file__, "insert_pairs")
 emit_pattern = gpu_kernel(__file__, "emit_pattern")
 
 
+class Contraction(NamedTuple):
+    entries: Entries
+    places: Array  # where each of the old entries goes, or -1
+    short_rows: bool  # known to hold of the new rows, and of the labels' groups
+
+
 @singledispatch
-def group(device: Device, labels: Array, count: int) -> Pattern:
+def group(device: Device, labels: Array, count: int, short_rows: bool = False) -> Pattern:
     """The pattern whose row `l` lists the items that have label `l`."""
     indptr, members = np.zeros(count + 2, np.int32), np.empty(labels.size, np.int32)
     _sort_by_label(labels, indptr, members)
@@ -30,14 +36,14 @@ def group(device: Device, labels: Array, count: int) -> Pattern:
 
 
 @singledispatch
-def contract(device: Device, entries: Entries, labels: Array, count: int) -> tuple[Entries, Array]:
-    """The graph between the labels, with no diagonal, and where in it each entry goes, or -1."""
+def contract(device: Device, entries: Entries, labels: Array, count: int) -> Contraction:
+    """The graph between the labels, with no diagonal."""
     members = group(device, labels, count)
     indptr, indices = np.zeros(count + 1, np.int32), np.empty(entries.indices.size, np.int32)
     places, latest = np.full(indices.size, -1, np.int32), np.full(count, -1, np.int32)
     _merge_rows(entries, labels, members.indptr, members.indices, latest, indptr, indices, places)
     indices.resize(indptr[-1], refcheck=False)
-    return Entries(indptr, indices, None), places
+    return Contraction(Entries(indptr, indices, None), places, short_rows=False)
 
 
 @jit
@@ -91,37 +97,47 @@ class Pairs(NamedTuple):
         return "Pairs"
 
 
+class _Tables:
+    """The hash tables of merge.cu, filled with `pairs`."""
+
+    def __init__(
+        self, device: Gpu, pairs: Pairs, indptr: Array | None, labels: Array, count: int
+    ) -> None:
+        self._device, self._size, self._count = device, pairs.rows.size, count
+        slots = self._size + self._size // 4 + labels.size
+        if slots >= 2**31:
+            raise ValueError(
+                f"multigrid cannot index the tables for {self._size:,} entries; use precond='jacobi'"
+            )
+        # The summary is the number of distinct pairs, and whether any row may be long.
+        self.summary, sizes, tables, occupied = device.scratch(
+            (2, np.int32), (count, np.int32), (slots, np.int32), (slots // 32 + 1, np.uint32)
+        )
+        device.run(size_tables, labels.size, indptr, labels, sizes, self.summary[1:])
+        filled = (device.struct(pairs), scan(device, sizes), tables, occupied)
+        device.run(insert_pairs, self._size, *filled)
+        self._lookup = (*filled, scan(device, occupied, self.summary))
+
+    def emit(self, indices: Array, rows: Array | None, places: Array | None) -> Entries:
+        size, count = self._size, self._count
+        merged = Entries(self._device.empty(count + 1, np.int32), indices, rows)
+        self._device.run(emit_pattern, max(size, count + 1), size, count, *self._lookup, *merged, places)
+        return merged
+
+
 @group.register
-def _(device: Gpu, labels: Array, count: int) -> Pattern:
-    merged = _merge_on_gpu(device, Pairs(labels), None, labels, count, None)
-    return Pattern(device, labels.size, merged.indptr, merged.indices)
+def _(device: Gpu, labels: Array, count: int, short_rows: bool = False) -> Pattern:
+    """Leaves room for every item, which saves waiting for their number."""
+    tables = _Tables(device, Pairs(labels), None, labels, count)
+    merged = tables.emit(device.zeros(labels.size, np.int32), None, None)
+    return Pattern(device, labels.size, merged.indptr, merged.indices, short_rows)
 
 
 @contract.register
-def _(device: Gpu, entries: Entries, labels: Array, count: int) -> tuple[Entries, Array]:
+def _(device: Gpu, entries: Entries, labels: Array, count: int) -> Contraction:
     pairs = Pairs(entries.rows, entries.indices, labels)
+    tables = _Tables(device, pairs, entries.indptr, labels, count)
     places = device.empty(entries.indices.size, np.int32)
-    return _merge_on_gpu(device, pairs, entries.indptr, labels, count, places), places
-
-
-def _merge_on_gpu(
-    device: Gpu, pairs: Pairs, indptr: Array | None, labels: Array, count: int, places: Array | None
-) -> Entries:
-    size, source = pairs.rows.size, device.struct(pairs)
-    slots = size + size // 4 + labels.size
-    if slots >= 2**31:
-        raise ValueError(
-            f"multigrid cannot index the tables for {size:,} entries; use precond='jacobi'"
-        )
-    sizes, tables = device.zeros(count, np.int32), device.zeros(slots, np.int32)
-    occupied = device.zeros(slots // 32 + 1, np.uint32)
-    device.run(size_tables, labels.size, indptr, labels, sizes)
-    starts = scan(device, sizes)
-    device.run(insert_pairs, size, source, starts, tables, occupied)
-    before = scan(device, occupied)
-    found = total_of(device, before)
-    rows = None if places is None else device.empty(found, np.int32)
-    merged = Entries(device.empty(count + 1, np.int32), device.empty(found, np.int32), rows)
-    lookup = (starts, tables, occupied, before)
-    device.run(emit_pattern, max(size, count + 1), size, count, source, *lookup, *merged, places)
-    return merged
+    found, any_long = device.download(tables.summary).tolist()
+    merged = tables.emit(device.empty(found, np.int32), device.empty(found, np.int32), places)
+    return Contraction(merged, places, not any_long)

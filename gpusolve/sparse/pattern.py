@@ -15,7 +15,7 @@ PIECE = 256  # as in csr.cuh
 
 expand_rows = gpu_kernel(__file__, "expand_rows")
 list_pieces = gpu_kernel(__file__, "list_pieces")
-sum_pieces = gpu_kernel(__file__, "sum_pieces")
+sum_pieces = gpu_kernel(__file__, "sum_pieces", overlaps=True)
 
 
 class Pattern:

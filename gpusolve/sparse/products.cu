@@ -4,14 +4,14 @@
 
 // y = A·x
 template <class Form, class T>
-KERNEL product(Index n, Form A, const T* __restrict__ x, T* __restrict__ y) {
+KERNEL product(Index n, Form A, const T* x, T* y) {
     for_each_product(n, A, x, [&](Index i, T ax) { y[i] = ax; });
 }
 
 // y = A·x and the inner product of w and y, which saves reading y again.
 template <class Form, class T>
-KERNEL product_dot(Index n, Form A, const T* __restrict__ x, T* __restrict__ y,
-                   const T* __restrict__ w, Sum<T, 1> result) {
+KERNEL product_dot(Index n, Form A, const T* x, T* y,
+                   const T* w, Sum<T, 1> result) {
     T sum = 0;
     for_each_product(n, A, x, [&](Index i, T ax, T wi) { y[i] = ax, sum += conjugate(wi) * ax; }, w);
     result.finish(sum);
@@ -19,6 +19,6 @@ KERNEL product_dot(Index n, Form A, const T* __restrict__ x, T* __restrict__ y,
 
 // r = b − A·x
 template <class Form, class T>
-KERNEL residual(Index n, Form A, const T* __restrict__ x, const T* __restrict__ b, T* __restrict__ r) {
+KERNEL residual(Index n, Form A, const T* x, const T* b, T* r) {
     for_each_product(n, A, x, [&](Index i, T ax, T bi) { r[i] = bi - ax; }, b);
 }

@@ -2,12 +2,18 @@
 #include "sparse/diagonals.cuh"
 
 // Calls use(i, (A·x)[i], vectors[i]...) for each of this thread's rows, whichever form A has.
-// The vectors are read first, so that their wait overlaps the product's. A null one reads as 0.
+// Loads are issued as early as they can be: the matrix's before the previous kernel has ended,
+// and the vectors' before the product. A null vector reads as 0.
 template <class Form, class T, class Use, class... Element>
 __device__ void for_each_product(Index n, const Form& A, const T* x, Use use, const Element*... vectors) {
-    for (Index i : my_items_by_warp(n))
+    admit_next();
+    for (Index i : my_items_by_warp(n)) {
+        auto row = A.template fetch<T>(i, n);
+        follow_previous();
         [&](Element... elements) {
-            const T product = A.row_product(i, n, x);
+            const T product = A.multiply(row, i, n, x);
             if (i < n) use(i, product, elements...);
         }((vectors && i < n ? vectors[i] : Element(0))...);
+    }
+    follow_previous();  // for threads that had no row
 }

@@ -30,12 +30,12 @@ def _by_form(start: int, stop: int, A: Any, x: Array, y: Array) -> Callable[...,
     return csr if A.instance_class is Csr else diagonals
 
 
-@kernel()
+@kernel(overlaps=True)
 def product(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
     multiply_rows(start, stop, A, x, y)
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, overlaps=True)
 def product_dot(start: int, stop: int, A: Any, x: Array, y: Array, w: Array) -> complex:
     multiply_rows(start, stop, A, x, y)
     total = 0.0
@@ -44,7 +44,7 @@ def product_dot(start: int, stop: int, A: Any, x: Array, y: Array, w: Array) -> 
     return total
 
 
-@kernel()
+@kernel(overlaps=True)
 def residual(start: int, stop: int, A: Any, x: Array, b: Array, r: Array) -> None:
     multiply_rows(start, stop, A, x, r)
     for i in range(start, stop):

@@ -3,6 +3,7 @@
 
 template <class V, class T>
 KERNEL overlap(Index n, const V* v, const T* x, Sum<T, 1> result) {
+    take_turn();
     T sum = 0;
     for (Index i : my_items(n)) sum += v ? times(conjugate(v[i]), x[i]) : x[i];
     result.finish(sum);
@@ -11,6 +12,7 @@ KERNEL overlap(Index n, const V* v, const T* x, Sum<T, 1> result) {
 // out = x − scale·overlap·v
 template <class V, class T>
 KERNEL remove_along(Index n, const V* v, double scale, const T* overlap, const T* x, T* out) {
+    take_turn();
     const T amount = scale * *overlap;
     for (Index i : my_items(n)) out[i] = x[i] - (v ? times(v[i], amount) : amount);
 }

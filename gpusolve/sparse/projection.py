@@ -82,7 +82,7 @@ class Deflated(Operator):
         self._project.apply(product, y)
 
 
-@kernel(items_per_thread=4, reorder=True)
+@kernel(items_per_thread=4, reorder=True, overlaps=True)
 def overlap(start: int, stop: int, v: Array | None, x: Array) -> complex:
     total = 0.0
     for i in range(start, stop):
@@ -90,7 +90,7 @@ def overlap(start: int, stop: int, v: Array | None, x: Array) -> complex:
     return total
 
 
-@kernel(items_per_thread=2)
+@kernel(items_per_thread=2, overlaps=True)
 def remove_along(
     start: int, stop: int, v: Array | None, scale: float, overlap: Array, x: Array, out: Array
 ) -> None:

@@ -35,11 +35,17 @@ __device__ inline int block_scan(int value, int& total) {
     return sum - value;
 }
 
-// Writes size + 1 sums: the last is the total.
+// Writes size + 1 sums: the last is the total, which also goes to `total_out` if that is given.
+// Without `totals`, each block adds up the items before its segment itself.
 template <class T>
-KERNEL scan_segments(Index n, Index size, Index segment, const T* items, const int* totals, int* sums) {
+KERNEL scan_segments(Index n, Index size, Index segment, const T* items, const int* totals, int* sums,
+                     int* total_out) {
     int before = 0, base;
-    for (Index block : Range{threadIdx.x, blockIdx.x, BLOCK}) before += totals[block];
+    if (totals)
+        for (Index block : Range{threadIdx.x, blockIdx.x, BLOCK}) before += totals[block];
+    else
+#pragma unroll 8
+        for (int k = threadIdx.x; k < blockIdx.x * segment; k += BLOCK) before += count_of(items[k]);
     block_scan(before, base);
 
     const Index first = blockIdx.x * segment, stop = min(first + segment, size + 1);
@@ -52,6 +58,7 @@ KERNEL scan_segments(Index n, Index size, Index segment, const T* items, const i
 #pragma unroll
         for (int k = 0; k < PER_THREAD; ++k) {
             if (mine + k < stop) sums[mine + k] = sum;
+            if (mine + k == size && total_out) *total_out = sum;
             sum += counts[k];
         }
         base += total;

@@ -2,6 +2,8 @@
 #include "runtime/reduction.cuh"
 #include "sparse/diagonals.cuh"
 
+constexpr int MOST_CLASSES = 192;  // a fuller table would take long to search
+
 // Adds a key other than 0 to a set of MOST_DIAGONALS slots, or says that the set is full.
 __device__ inline bool insert(unsigned* set, unsigned key) {
     for (int slot = 0; slot < MOST_DIAGONALS; ++slot) {
@@ -49,7 +51,7 @@ KERNEL fill_diagonals(Index n, const int* indptr, const int* indices, const V* v
 }
 
 // Gives rows with equal values the same class, which is a slot in a table of their hashes. The
-// word after the table says that it is full. A row that finds no slot fails the check below.
+// word after the table counts the classes. Past MOST_CLASSES we give up, and the check below fails.
 template <class V>
 KERNEL classify_rows(Index n, Index count, const V* diagonals, unsigned long long* hashes, V* table,
                      unsigned char* row_class) {
@@ -65,13 +67,12 @@ KERNEL classify_rows(Index n, Index count, const V* diagonals, unsigned long lon
         // Only the first lane of a run of equal rows visits the table.
         const bool leads = from_lane(hash, max(lane() - 1, 0)) != hash || lane() == 0;
         int slot = hash >> 56;
-        for (int tried = 1; leads; ++tried, slot = (slot + 1) % TABLE_ROWS) {
+        for (; leads && seen[TABLE_ROWS] <= MOST_CLASSES; slot = (slot + 1) % TABLE_ROWS) {
             unsigned long long held = seen[slot];
             if (held == 0) held = atomicCAS(hashes + slot, 0ull, hash);
-            if (held == 0)
+            if (held == 0 && atomicAdd(hashes + TABLE_ROWS, 1ull) < MOST_CLASSES)
                 for (int k = 0; k < count; ++k) table[k * TABLE_ROWS + slot] = row[k * n];
-            if (held == 0 || held == hash || seen[TABLE_ROWS]) break;
-            if (tried == TABLE_ROWS) seen[TABLE_ROWS] = 1;
+            if (held == 0 || held == hash) break;
         }
         const unsigned leaders = __ballot_sync(ALL_LANES, leads) & (ALL_LANES >> (WARP - 1 - lane()));
         slot = from_lane(slot, WARP - 1 - __clz(leaders));

@@ -12,6 +12,7 @@ from gpusolve.runtime.reduction import Max
 from gpusolve.sparse.diagonals import MOST_DIAGONALS, TABLE_ROWS, Diagonals
 from gpusolve.sparse.pattern import Pattern, entries_of
 
+MOST_CLASSES = 192  # as in stencil.cu
 FEWEST_ROWS = 4096  # a smaller matrix does not repay the search
 MOST_PADDING = 1.5  # beyond this, the zeros outweigh the indices that are saved
 
@@ -43,8 +44,8 @@ def as_diagonals(pattern: Pattern, values: Array, row_sums: Array | None) -> Dia
     layout = device.struct(Offsets(count, offsets))
     device.run(fill_diagonals, n, pattern.indptr, pattern.indices, values, layout, diagonals)
 
-    hashes = device.zeros(TABLE_ROWS + 1, np.uint64)
-    table, row_class = device.zeros((count, TABLE_ROWS), values.dtype), device.empty(n, np.uint8)
+    hashes, table = device.scratch((TABLE_ROWS + 1, np.uint64), (count * TABLE_ROWS, values.dtype))
+    table, row_class = table.reshape(count, TABLE_ROWS), device.empty(n, np.uint8)
     differs = Max(device)
     device.run(classify_rows, n, count, diagonals, hashes, table, row_class)
     device.run(check_classes, n, count, diagonals, table, row_class, differs)
@@ -115,7 +116,7 @@ def classify_rows(
             slot = np.uint64(0)
             while slot < used and not _same_row(diagonals, i, table, slot):
                 slot += np.uint64(1)
-            if slot == TABLE_ROWS:
+            if slot == MOST_CLASSES:
                 return
             if slot == used:
                 used += np.uint64(1)

@@ -25,6 +25,7 @@ class System(ABC):
     hermitian: bool | None = None  # None: not known
     sign: int | None = None  # 1 or -1 if it may be definite, 0 if it is not
     nullspace: NullSpace | None = None
+    smallest_diagonal = 0.0  # that is not zero; 0 if not known
 
     @abstractmethod
     def operator(self, home: Device, dtype: np.dtype) -> Operator:
@@ -50,6 +51,7 @@ class MatrixSystem(System):
         entries = matrix.pattern.entries()
         self.hermitian = hermitian = is_hermitian(matrix, entries, survey)
         self.sign = survey.sign
+        self.smallest_diagonal = 1 / (survey.facts.largest_inverse or np.inf)
         if nullspace is not None and self.n:
             self.nullspace = spanned_by(
                 read_basis(nullspace, self.n, self.dtype),
@@ -64,8 +66,7 @@ class MatrixSystem(System):
     @cached_property
     def row_weights(self) -> Array:
         """One over each diagonal entry's size, in units that make the largest weight about 1."""
-        unit = 1 / self.survey.facts.largest_inverse
-        return self.device.xp.abs(self.survey.inverse_diagonal(unit))
+        return self.device.xp.abs(self.survey.inverse_diagonal(self.smallest_diagonal))
 
     def operator(self, home: Device, dtype: np.dtype) -> Operator:
         return self.matrix

@@ -92,4 +92,4 @@ def compare(start: int, stop: int, first: Array, second: Array) -> float:
     differs = False
     for k in range(start, stop):
         differs |= first[k] != second[k]
-    return float(differs)
+    return 1.0 * differs

@@ -103,17 +103,19 @@ class Emulated(Gpu):
         code = f"""
             #include "cuda.h"
             #include "{kernel.source.relative_to(PACKAGE)}"
-            extern "C" void launch(void** table, int blocks, bool backwards) {{
+            extern "C" int launch(void** table, int blocks, bool backwards) {{
+                followed = false;
                 run_grid([](void** t) {{ call({expression}, t); }}, table, blocks, backwards);
+                return followed;
             }}"""
         texts = [(HERE / "cuda.h").read_text(), kernel.source.read_text(), headers(kernel.source)]
         launch = ctypes.CDLL(shared_library(code, depends_on=repr(texts))).launch
         launch.argtypes = [ctypes.c_void_p, ctypes.c_int, ctypes.c_bool]
         # A kernel's threads and blocks run forwards and backwards in turn.
-        return (launch, itertools.cycle([False, True])), self.reduction_blocks
+        return (launch, itertools.cycle([False, True]), kernel.overlaps), self.reduction_blocks
 
-    def launch(self, handle, blocks, table_address):
+    def launch(self, handle, blocks, table_address, overlap):
         with self._lock:
             self.launches += 1
-            launch, backwards = handle
-            launch(table_address, blocks, next(backwards))
+            launch, backwards, waits = handle
+            assert launch(table_address, blocks, next(backwards)) or not waits

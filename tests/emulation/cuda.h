@@ -6,6 +6,10 @@
 #define __launch_bounds__(...)
 #define __shared__ static  // blocks run one after another
 
+// A kernel that may start early must wait for the previous one.
+static bool followed;
+#define ON_FOLLOW_PREVIOUS followed = true
+
 struct Dimension { unsigned x; };
 extern Dimension threadIdx, blockIdx, gridDim;
 

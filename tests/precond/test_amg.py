@@ -44,7 +44,7 @@ CLASSES = {
 
 def solve_with_amg(device, A, b, **options):
     solver = Solver(device.matrix(sp.csr_array(A)), precond="amg")
-    result = solver.solve(device.array(b), **options)
+    result = solver.solve(device.array(b), maxiter=200, **options)
     return solver, result, device.host(result.x)
 
 

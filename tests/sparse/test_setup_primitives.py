@@ -13,7 +13,7 @@ from tests.reference import grid, laplacian, magnetic, random_vector, star
 
 
 def test_scan(device, rng):
-    for n in [0, 1, 2047, 2048, 8191, 8192, 8193, 10_240, device.size(5_000_001, 30_001)]:
+    for n in [0, 1, 2047, 2048, 65_536, 65_537, device.size(5_000_001, 70_001)]:
         items = rng.integers(5, size=n, dtype=np.int32)
         sums = device.host(scan(device.backend, device.array(items)))
         assert np.array_equal(sums, np.r_[0, np.cumsum(items)])
@@ -53,7 +53,8 @@ def test_contract_gives_the_galerkin_product(device, rng, A):
 
     matrix, runs = prepare(device.matrix(A)), []
     for _ in range(2):
-        coarse, places = contract(backend, matrix.pattern.entries(), device.array(labels), n // 3)
+        entries = matrix.pattern.entries()
+        coarse, places, _ = contract(backend, entries, device.array(labels), n // 3)
         values = sum_by_key(backend, places, matrix.values, coarse.indices.size)
         runs.append([device.host(array) for array in (values, coarse.indices, coarse.indptr)])
     assert np.array_equal(sp.csr_array(tuple(runs[0]), shape=expected.shape).toarray(), expected)

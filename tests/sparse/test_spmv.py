@@ -83,11 +83,11 @@ def test_prepare_picks_a_lossless_form(device, rng, change, storage):
     assert np.array_equal(device.host(spmv(prepared, device.array(unit))), A @ unit)
 
 
-@pytest.mark.parametrize("distinct", [250, 256, 257])
+@pytest.mark.parametrize("distinct", [192, 193, 300])
 def test_tables_that_are_nearly_full(device, rng, distinct):
     A = sp.diags_array(np.arange(5000) % distinct + 1.0).tocsr()
     prepared = prepare(device.matrix(A))
-    assert prepared.storage == ("stencil table" if distinct <= 256 else "diagonals")
+    assert prepared.storage == ("stencil table" if distinct <= 192 else "diagonals")
     check(device, rng, A, prepared)
 
 

@@ -15,7 +15,7 @@ from gpusolve.sparse.merge import contract, group
 from gpusolve.sparse.pattern import Entries, Pattern, entries_of, rows_within
 
 FEWEST_PASSES, MOST_PASSES = 2, 3
-ENOUGH_LOSS = 1.8  # 2 × 2 squares and 2 × 2 × 2 cubes both lose a factor of 2
+ENOUGH_LOSS = 1.58  # after two passes, a 3-D grid has lost at most 1.5 and a 2-D grid more
 STALLED = 0.85  # a level that keeps more of its rows is not worth having
 
 
@@ -45,12 +45,13 @@ def coarsen(
 ) -> tuple[Coarsening, Laplacian] | None:
     """Matches rows, and then the pairs, until a level is worth it. None if nothing is gained."""
     device, entries, values = fine.pattern.device, fine.pattern.entries(), fine.values
-    labels = places = None
+    labels, places, short_rows = None, None, True
     for passes in range(1, MOST_PASSES + 1):
         merged, count = match(device, entries, values, size, sign, symmetric)
         if count == 0:
             return None
-        entries, moved = contract(device, entries, merged, count)
+        entries, moved, short = contract(device, entries, merged, count)
+        short_rows &= short
         values = sum_by_key(device, moved, values, entries.indices.size)
         size = sum_by_key(device, merged, size, count)
         labels, places = _then(device, labels, merged), _then(device, places, moved)
@@ -60,8 +61,8 @@ def coarsen(
                 break
     if count > max(STALLED * fine.n, small_enough):
         return None
-    restriction = Matrix.csr(group(device, labels, count), None)
-    pattern = Pattern(device, count, entries.indptr, entries.indices)
+    restriction = Matrix.csr(group(device, labels, count, short_rows), None)
+    pattern = Pattern(device, count, entries.indptr, entries.indices, short_rows)
     coarsening = Coarsening(labels, restriction, pattern, places, loss)
     return coarsening, coarsening.galerkin(fine, values)
 

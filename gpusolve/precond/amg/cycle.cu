@@ -1,14 +1,14 @@
 // The steps of a cycle. A visit to a level starts from x = smoother·b, so whichever kernel makes
 // b makes that x too.
+#include "blas/vector.cuh"
 #include "sparse/products.cuh"
 
 // The finest level's b, in the cycle's precision, and its x.
 template <class In, class R, class T>
-KERNEL enter(Index n, const In* __restrict__ r, const R* __restrict__ smoother, R weight, T* __restrict__ b, T* __restrict__ x) {
-    for (Index i : my_items(n)) {
-        const T bi = T(r[i]);
-        x[i] = weight * smoother[i] * bi, b[i] = bi;
-    }
+KERNEL enter(Index n, const In* r, const R* smoother, R weight, T* b, T* x) {
+    take_turn();
+    stream(n, [&](Index i) { return Pair<T>{T(r[i]), weight * smoother[i] * T(r[i])}; },
+           [&](Index i, Pair<T> item) { b[i] = item.x, x[i] = item.y; });
 }
 
 // The next level's b, summed over aggregates, and its x.
@@ -27,11 +27,12 @@ KERNEL revisit(Index n, Form A, const T* y, const T* b, const R* smoother, R wei
 
 // Adds to each row the correction of its aggregate.
 template <class T>
-KERNEL ascend(Index n, const int* __restrict__ labels, double boost, const T* __restrict__ coarse, T* __restrict__ x) {
-    for (Index i : my_items(n)) {
-        const int label = labels[i];
-        x[i] += label >= 0 ? times(boost, coarse[label]) : T(0);
-    }
+KERNEL ascend(Index n, const int* labels, double boost, const T* coarse, T* x) {
+    admit_next();
+    const Index i = thread_index();
+    const int label = i < n ? labels[i] : -1;
+    follow_previous();
+    if (label >= 0) x[i] += times(boost, coarse[label]);
 }
 
 // out = base + scale·(x + weight·smoother·(b − A·x)); base may be null.

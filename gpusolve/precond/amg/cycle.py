@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpusolve.blas.vector import IN_FLIGHT
 from gpusolve.precond.amg.coarsening import Coarsening
 from gpusolve.precond.amg.dense import DenseInverse
-from gpusolve.runtime.device import Array, Device
+from gpusolve.runtime.device import Array
 from gpusolve.runtime.kernel import kernel
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.products import multiply_rows
@@ -28,57 +29,61 @@ class Visit(NamedTuple):
 
 
 class Cycle:
-    def __init__(self, device: Device, levels: list[Level], visits: list[Visit]) -> None:
-        self._device, self.levels, self.visits = device, levels, visits
+    """One application. It owns the work vectors, which all visits to a level share."""
+
+    def __init__(self, levels: list[Level], visits: list[Visit], is_complex: bool) -> None:
+        self._device, self._levels, self._visits = levels[0].A.device, levels, visits
+        self._dtype = np.result_type(levels[0].A.dtype, np.complex64 if is_complex else np.float32)
+        self._vectors: dict[tuple[int, str], Array] = {}
 
     def apply(self, r: Array, scale: float, z: Array) -> None:
         """z = scale · cycle(r)"""
-        top = self.levels[0]
-        dtype = np.result_type(top.A.dtype, np.complex64 if r.dtype.kind == "c" else np.float32)
-        b, x = self._device.empty(r.size, dtype), self._device.empty(r.size, dtype)
-        self._device.run(enter, r.size, r, *self._first_sweep(0), b, x)
-        self._visit(0, b, x, scale, None, z)
+        b = self._vector(0, "b")
+        self._device.run(enter, r.size, r, *self._first_sweep(0), b, self._vector(0, "x"))
+        self._visit(0, b, scale, None, z)
 
-    def _visit(self, depth: int, b: Array, x: Array, scale: float, base: Array, out: Array) -> None:
-        """out = base + scale · (about A⁻¹·b). `x` holds the first sweep, and is overwritten."""
-        level, sweeps = self.levels[depth], self.visits[depth].sweeps
+    def _visit(self, depth: int, b: Array, scale: float, base: Array | None, out: Array) -> None:
+        """out = base + scale · (about A⁻¹·b). The level's x holds the first sweep."""
+        level, (sweeps, _, boost) = self._levels[depth], self._visits[depth]
         if level.inverse is not None:
             level.inverse.apply(scale, b, out)
             return
-        A, spare, real = level.A, self._device.empty(b.size, b.dtype), level.smoother.dtype.type
+        A, x, spare = level.A, self._vector(depth, "x"), self._vector(depth, "spare")
         for weight in sweeps[1:]:
-            A.run(smooth, x, b, level.smoother, real(weight), 1.0, None, spare)
+            A.run(smooth, x, b, level.smoother, weight, 1.0, None, spare)
             x, spare = spare, x
         if level.coarsening is not None:
             A.residual(x, b, spare)
             correction = self._correction(depth, level.coarsening, spare)
-            boost = real(self.visits[depth].boost)
             self._device.run(ascend, x.size, level.coarsening.labels, boost, correction, x)
         for weight in sweeps[:0:-1]:
-            A.run(smooth, x, b, level.smoother, real(weight), 1.0, None, spare)
+            A.run(smooth, x, b, level.smoother, weight, 1.0, None, spare)
             x, spare = spare, x
-        A.run(smooth, x, b, level.smoother, real(sweeps[0]), scale, base, out)
+        A.run(smooth, x, b, level.smoother, sweeps[0], scale, base, out)
 
     def _correction(self, depth: int, coarsening: Coarsening, r: Array) -> Array:
         """The next level's answer to the residual r, from one visit or two."""
-        n, start = coarsening.pattern.shape[0], self._first_sweep(depth + 1)
-        first, *later = self.visits[depth].corrections
-        b, x, y = (self._device.empty(n, r.dtype) for _ in range(3))
-        coarsening.restriction.run(descend, r, *start, b, x)
-        self._visit(depth + 1, b, x, first, None, y)
-        for weight in later:
-            rest, total = self._device.empty(n, r.dtype), self._device.empty(n, r.dtype)
-            self.levels[depth + 1].A.run(revisit, y, b, *start, rest, x)
-            self._visit(depth + 1, rest, x, weight, y, total)
-            y = total
-        return y
+        weights, depth = self._visits[depth].corrections, depth + 1
+        b, x, y = (self._vector(depth, name) for name in ("b", "x", "first"))
+        coarsening.restriction.run(descend, r, *self._first_sweep(depth), b, x)
+        self._visit(depth, b, weights[0], None, y)
+        if len(weights) == 1:
+            return y
+        rest = self._vector(depth, "rest")
+        self._levels[depth].A.run(revisit, y, b, *self._first_sweep(depth), rest, x)
+        self._visit(depth, rest, weights[1], y, b)
+        return b
 
-    def _first_sweep(self, depth: int) -> tuple[Array, Any]:
-        smoother = self.levels[depth].smoother
-        return smoother, smoother.dtype.type(self.visits[depth].sweeps[0])
+    def _first_sweep(self, depth: int) -> tuple[Array, float]:
+        return self._levels[depth].smoother, self._visits[depth].sweeps[0]
+
+    def _vector(self, depth: int, name: str) -> Array:
+        if (depth, name) not in self._vectors:
+            self._vectors[depth, name] = self._device.empty(self._levels[depth].A.shape[0], self._dtype)
+        return self._vectors[depth, name]
 
 
-@kernel(items_per_thread=2)
+@kernel(items_per_thread=IN_FLIGHT, overlaps=True)
 def enter(
     start: int, stop: int, r: Array, smoother: Array, weight: float, b: Array, x: Array
 ) -> None:
@@ -87,7 +92,7 @@ def enter(
         x[i] = weight * smoother[i] * b[i]
 
 
-@kernel()
+@kernel(overlaps=True)
 def descend(
     start: int, stop: int, restriction: Any, r: Array, smoother: Array, weight: float, b: Array, x: Array
 ) -> None:
@@ -96,7 +101,7 @@ def descend(
         x[i] = weight * smoother[i] * b[i]
 
 
-@kernel()
+@kernel(overlaps=True)
 def revisit(
     start: int,
     stop: int,
@@ -114,14 +119,14 @@ def revisit(
         x[i] = weight * smoother[i] * rest[i]
 
 
-@kernel()
+@kernel(overlaps=True)
 def ascend(start: int, stop: int, labels: Array, boost: float, coarse: Array, x: Array) -> None:
     for i in range(start, stop):
         if labels[i] >= 0:
             x[i] += boost * coarse[np.uint64(labels[i])]
 
 
-@kernel()
+@kernel(overlaps=True)
 def smooth(
     start: int,
     stop: int,

@@ -2,13 +2,13 @@
 #include "sparse/rows.cuh"
 
 constexpr int TILE = WARP, ROWS = TILE * TILE / BLOCK;  // a thread has ROWS rows of one column
-constexpr int TILES_PER_BLOCK = 4;
+constexpr int TILES_PER_BLOCK = 4, MOST_ROWS = 1024;
 
 // Writes the matrix, times `unit`, over zeros. The rows that pad it to whole tiles, and empty
-// rows, get 1 on the diagonal. `shift` raises the diagonal, so that a singular one has an inverse.
+// rows, get 1 on the diagonal. `shift` raises the diagonal by that fraction.
 template <class V, class W>
 KERNEL fill_dense(Index n, Index size, const int* indptr, const int* indices, const V* values,
-                  const W* row_sums, double unit, double shift, W* dense) {
+                  const W* row_sums, const int* grounded, double unit, double shift, W* dense) {
     const Index width = n / WARP;
     for (Index item : my_items(n)) {
         const Index i = item / WARP;
@@ -16,7 +16,7 @@ KERNEL fill_dense(Index n, Index size, const int* indptr, const int* indices, co
         if (i < size)
             for (int k = indptr[i] + lane(); k < indptr[i + 1]; k += WARP)
                 if (indices[k] != i) links += dense[i * width + indices[k]] = unit * widen(values[k]);
-        const W diagonal = (i < size ? unit * row_sums[i] : W(0)) - warp_reduce(links);
+        const W diagonal = (i < size ? unit * row_sums[i] + W(grounded ? grounded[i] : 0) : W(0)) - warp_reduce(links);
         if (lane() == 0) dense[i * width + i] = diagonal != W(0) ? (1 + shift) * diagonal : W(1);
     }
 }
@@ -106,15 +106,19 @@ KERNEL eliminate(Index n, Index width, Index k, const W* before, const W* pivot,
     }
 }
 
-// x = scale·inverse·b, one warp a row.
+// x = scale·inverse·b, one warp a row. The row is read before b is ready.
 template <class W, class T, class Out>
-KERNEL apply_inverse(Index n, Index width, const W* __restrict__ inverse, double scale, const T* __restrict__ b, Out* x) {
-    for (Index item : my_items(n)) {
-        const Index i = item / WARP;
-        Wide<T> sum = 0;
-#pragma unroll 16
-        for (int j = lane(); j < n / WARP; j += WARP) sum += times(inverse[i * width + j], widen(b[j]));
-        sum = warp_reduce(sum);
-        if (lane() == 0) x[i] = Out(scale * sum);
-    }
+KERNEL apply_inverse(Index n, Index width, const W* inverse, double scale, const T* b, Out* x) {
+    constexpr int PER_THREAD = MOST_ROWS / WARP;
+    const int size = n / WARP, i = thread_index() / WARP;
+    admit_next();
+    W row[PER_THREAD];
+#pragma unroll
+    for (int k = 0, j = lane(); k < PER_THREAD; ++k, j += WARP) row[k] = i < size && j < size ? inverse[i * width + j] : W(0);
+    follow_previous();
+    Wide<T> sum = 0;
+#pragma unroll
+    for (int k = 0, j = lane(); k < PER_THREAD; ++k, j += WARP) sum += times(row[k], widen(j < size ? b[j] : T(0)));
+    sum = warp_reduce(sum);
+    if (lane() == 0 && i < size) x[i] = Out(scale * sum);
 }

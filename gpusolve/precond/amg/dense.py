@@ -10,9 +10,10 @@ from gpusolve.precond.amg.laplacian import Laplacian
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.gpu import BLOCK, WARP, Gpu
 from gpusolve.runtime.kernel import gpu_kernel, jit, kernel
+from gpusolve.sparse.components import find_roots
 from gpusolve.sparse.pattern import entries_of
 
-TILE, TILES_PER_BLOCK = 32, 4  # as in dense.cu
+TILE, TILES_PER_BLOCK, MOST_ROWS = 32, 4, 1024  # as in dense.cu
 
 invert_first_tile = gpu_kernel(__file__, "invert_first_tile")
 eliminate = gpu_kernel(__file__, "eliminate")
@@ -20,15 +21,19 @@ eliminate = gpu_kernel(__file__, "eliminate")
 
 def largest_dense(device: Device) -> int:
     """The rows up to which an inverse is cheaper than more levels; more on a large card."""
-    return min(max(device.reduction_blocks, 192), 1024)
+    return min(max(device.reduction_blocks, 192), MOST_ROWS)
 
 
 class DenseInverse:
-    def __init__(self, A: Laplacian, unit: float, shift: float) -> None:
+    def __init__(self, A: Laplacian, unit: float, singular: bool, shift: float) -> None:
+        """Grounds one row of each singular component: that changes only its solution's mean."""
         self._device, self._n = A.pattern.device, A.n
+        grounded = None
+        if singular:
+            grounded = find_roots(self._device, A.pattern.entries(), A.values, False, A.row_sums)[1]
         width = -(-max(A.n, 1) // TILE) * TILE
         dense = self._device.zeros((width, width), A.row_sums.dtype)
-        self._device.run(fill_dense, width * WARP, A.n, *A.arrays, unit, shift, dense)
+        self._device.run(fill_dense, width * WARP, A.n, *A.arrays, grounded, unit, shift, dense)
         self._inverse = invert(self._device, dense)
 
     def apply(self, scale: float, b: Array, x: Array) -> None:
@@ -85,6 +90,7 @@ def fill_dense(
     indices: Array,
     values: Array,
     row_sums: Array,
+    grounded: Array | None,
     unit: float,
     shift: float,
     dense: Array,
@@ -93,6 +99,8 @@ def fill_dense(
         diagonal = dense.dtype.type(0)
         if i < size:
             diagonal = unit * row_sums[i]
+            if grounded is not None:
+                diagonal += grounded[i]
             for k in entries_of(indptr, np.uint64(i)):
                 if indices[k] != i:
                     dense[i, indices[k]] = unit * values[k]
@@ -100,7 +108,7 @@ def fill_dense(
         dense[i, i] = (1 + shift) * diagonal if diagonal != 0 else 1
 
 
-@kernel(serial=True, reorder=True)
+@kernel(serial=True, reorder=True, overlaps=True)
 def apply_inverse(
     start: int, stop: int, width: int, inverse: Array, scale: float, b: Array, x: Array
 ) -> None:

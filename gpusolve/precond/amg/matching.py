@@ -24,14 +24,13 @@ def match(
 ) -> tuple[Array, int]:
     """Each row's aggregate, or -1 where `size` is 0, and the number of aggregates."""
     n, count, A = size.size, values.size, device.struct(entries)
-    scratch, mate = device.zeros(3 * n, np.uint64), device.zeros(n, np.int32)
-    best, later, hosts = scratch[:n], scratch[n : 2 * n], scratch[2 * n :]
+    best, later, hosts, mate, chosen = device.scratch(*[(n, np.uint64)] * 3, *[(n, np.int32)] * 2)
     for round_ in range(ROUNDS):
         proposals = later if round_ else best
         device.run(propose, count, A, values, size, sign, symmetric, round_, mate, best, proposals)
         device.run(accept, n, proposals, mate)
     device.run(find_hosts, count, A, values, size, sign, mate, hosts)
-    leaders, chosen = device.empty(n, np.int32), device.empty(n, np.int32)
+    leaders = device.empty(n, np.int32)
     device.run(choose_leaders, n, size, mate, hosts, leaders, chosen)
     return leaders, number_by_leader(device, leaders, chosen)
 

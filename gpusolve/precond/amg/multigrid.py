@@ -23,9 +23,10 @@ from gpusolve.sparse.system import MatrixSystem
 
 WIDEST_FOR_SINGLE = 1e15  # the largest diagonal entry over the smallest
 FEWEST_FOR_DIAGONALS = 100_000  # a smaller level's time is all launch, whatever its form
-# The coarsest diagonal is raised by these fractions. Any less, and rounding noise in single
-# precision would come back as a null vector large enough to drown the correction.
-SINGULAR_SHIFT, REGULAR_SHIFT = 1e-11, 1e-14
+# The coarsest diagonal is raised by a fraction, in case grounding misses a null vector: rounding
+# noise would come back along it, large enough to drown the correction. That is likelier when the
+# caller gives the null space, which may be inexact or wider than one vector a component.
+SHIFT, SHIFT_IF_GIVEN = 1e-14, 1e-8
 
 
 def amg(A: Any, *, device: str = "auto", nullspace: Any = None) -> Preconditioner:
@@ -38,10 +39,12 @@ def amg(A: Any, *, device: str = "auto", nullspace: Any = None) -> Preconditione
 
 class Multigrid(Preconditioner):
     name = "amg"
+    patience = 300
 
     def __init__(self, system: MatrixSystem, reuse: list[Coarsening | None] | None = None) -> None:
         super().__init__(system)
         self._symmetric, self._singular = bool(system.hermitian), system.nullspace is not None
+        self._shift = SHIFT_IF_GIVEN if system.nullspace and system.nullspace.given else SHIFT
         vector = _null_vector(system)
         self._scaling = None if vector is None else (vector.conj(), vector)
         A, survey = system.matrix, system.survey
@@ -54,23 +57,24 @@ class Multigrid(Preconditioner):
         self._unit = math.ldexp(survey.sign or 1, -exponent)
         single = survey.diagonal_range <= WIDEST_FOR_SINGLE and fine.n > largest_dense(self.device)
         self._real = np.dtype(np.float32 if single else np.float64)
-        levels = list(self._levels(fine, form, reuse))
-        self._cycle = Cycle(self.device, levels, schedule(levels))
+        self.levels = list(self._build_levels(fine, form, reuse))
+        self.visits = schedule(self.levels)
 
     def updated(self, system: MatrixSystem) -> Preconditioner:
-        return Multigrid(system, [level.coarsening for level in self._cycle.levels])
+        return Multigrid(system, [level.coarsening for level in self.levels])
 
     def apply(self, r: Array, z: Array) -> None:
+        cycle = Cycle(self.levels, self.visits, r.dtype.kind == "c")
         if self._scaling is None:
-            self._cycle.apply(r, self._unit, z)
+            cycle.apply(r, self._unit, z)
             return
         left, right = self._scaling
         scaled = self.device.empty(r.size, r.dtype)
         self.device.run(multiply, r.size, left, r, scaled)
-        self._cycle.apply(scaled, self._unit, z)
+        cycle.apply(scaled, self._unit, z)
         self.device.run(multiply, z.size, right, z, z)
 
-    def _levels(
+    def _build_levels(
         self, A: Laplacian, form: Any, reuse: list[Coarsening | None] | None
     ) -> Iterator[Level]:
         sign, small = math.copysign(1, self._unit), largest_dense(self.device)
@@ -85,8 +89,9 @@ class Multigrid(Preconditioner):
                 found = coarsen(A, size, sign, self._symmetric, small)
             matrix = self._cycle_matrix(A, form)
             if found is None:
-                shift = SINGULAR_SHIFT if self._singular else REGULAR_SHIFT
-                inverse = DenseInverse(A, self._unit, shift) if A.n <= small else None
+                inverse = None
+                if A.n <= small:
+                    inverse = DenseInverse(A, self._unit, self._singular, self._shift)
                 yield Level(matrix, smoother, None, inverse)
                 return
             (coarsening, A), form = found, None
@@ -108,7 +113,7 @@ class Multigrid(Preconditioner):
         return cast.reshape(values.shape)
 
     def __repr__(self) -> str:
-        levels, visits = self._cycle.levels, self._cycle.visits
+        levels, visits = self.levels, self.visits
         # Coarse levels do not store their diagonal.
         entries = [A.pattern.size + (A.shape[0] if k else 0) for k, (A, *_) in enumerate(levels)]
         precision = "single" if self._real == np.float32 else "double"

@@ -12,7 +12,7 @@ import math
 
 from gpusolve.precond.amg.cycle import Level, Visit
 
-TUNE = {"one": (1.6,), "two": (1.15, 2.8), "lossy": 3.0, "th": 0.25, "top": 0.5, "tau": 0.35, "amin": 0.12, "shrink": 2.5, "fine": 0}
+TUNE = {"one": (1.6,), "two": (1.15, 2.8), "lossy": 3.0, "th": 0.0, "top": 0.0, "tau": 0.45, "amin": 0.12, "shrink": 2.5, "fine": 0}
 
 
 def schedule(levels: list[Level]) -> list[Visit]:
@@ -23,8 +23,11 @@ def schedule(levels: list[Level]) -> list[Visit]:
         weights: tuple[float, ...] = (1.0,)
         boost = loss ** (TUNE["th"] if depth else TUNE["top"])
         shrinks = (level.A.pattern.size + level.A.shape[0]) >= TUNE["shrink"] * (coarse.A.pattern.size + coarse.A.shape[0])
-        if low < TUNE["tau"] * high and shrinks:
-            bottom = max(low, TUNE["amin"] * high)
+        twice = low < TUNE["tau"] * high and shrinks
+        if TUNE.get("pattern"):
+            twice = TUNE["pattern"][depth] == "W"
+        if twice:
+            bottom = min(max(low, TUNE["amin"] * high), 0.9 * high)
             centre, radius = (high + bottom) / 2, (high - bottom) / 2
             weights = tuple(1 / (centre + side * radius / math.sqrt(2)) for side in (-1, 1))
             low = 1 - (1 - weights[0] * low) * (1 - weights[1] * low)

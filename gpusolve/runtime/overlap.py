@@ -1,0 +1,47 @@
+"""Launches a kernel so that it may start while the one before it still runs (sm_90 and later).
+
+Such a kernel calls `follow_previous` (common.cuh) before it touches a vector. Its launch and its
+first reads of the matrix then cost no time, which is most of the time of a coarse level. CuPy has
+no call for this, so it goes straight to the driver.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from functools import cache
+from typing import Any
+
+from gpusolve.runtime.gpu import BLOCK
+
+_PROGRAMMATIC_STREAM_SERIALIZATION = 6
+_ATTRIBUTE = (ctypes.c_uint64 * 9)(_PROGRAMMATIC_STREAM_SERIALIZATION, 1)  # a CUlaunchAttribute
+
+
+class _Config(ctypes.Structure):
+    """CUlaunchConfig"""
+
+    _fields_ = [
+        ("grid_block_and_shared_bytes", ctypes.c_uint * 7),
+        ("stream", ctypes.c_void_p),
+        ("attributes", ctypes.c_void_p),
+        ("attribute_count", ctypes.c_uint),
+    ]
+
+
+def can_overlap(architecture: int, driver_version: int) -> bool:
+    """Graphs accept such launches from CUDA 12.3."""
+    return architecture >= 90 and driver_version >= 12030
+
+
+@cache
+def _launch_kernel() -> Any:
+    launch = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1").cuLaunchKernelEx
+    launch.argtypes = [ctypes.POINTER(_Config), ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p]
+    return launch
+
+
+def launch_overlapping(function: int, blocks: int, stream: int, table_address: int) -> int:
+    """Returns the driver's status."""
+    config = _Config((blocks, 1, 1, BLOCK, 1, 1, 0), stream, ctypes.addressof(_ATTRIBUTE), 1)
+    return int(_launch_kernel()(config, function, table_address, None))
