@@ -72,20 +72,28 @@ class Engine:
     ) -> tuple[Array, Outcome]:
         """Goes down the plan until a choice succeeds; each starts from the best x so far."""
         system = self.system
+        if numbering := system.numbering:
+            b, x0 = numbering.inwards(b), None if x0 is None else numbering.inwards(x0)
+
+        def outwards(x: Array) -> Array:
+            return numbering.outwards(x) if numbering else x
+
+        report = callback and (lambda x: callback(outwards(x)))
         A = system.operator(request.home, request.dtype)
         column = Refinement(system, A, b, x0, request.dtype, request.tolerances)
         for choice in self.plan:
             status = column.verdict() or misfit(choice.method, system)
             if status is None:
                 driver = self._driver(choice, A, column.weights, request)
-                status = column.improve(driver, request.maxiter, callback)
+                status = column.improve(driver, request.maxiter, report)
             if status in SUCCESSES:
                 break
             column.discard_if_diverged()
             if status == "maxiter":
                 break
         assert status is not None
-        return column.x, Outcome(status, choice, column.relative_residual, column.history)
+        outcome = Outcome(status, choice, column.relative_residual, column.history)
+        return outwards(column.x), outcome
 
     def _driver(self, choice: Choice, A: Operator, weights: Array, request: Request) -> Driver:
         """Only the last one is kept, since each holds several vectors."""

@@ -20,8 +20,8 @@ from gpusolve.runtime.arrays import float_type, move, wide
 from gpusolve.runtime.cpu import CPU
 from gpusolve.runtime.device import Array, Device
 from gpusolve.sparse.ingest import entry_count, home_of, read_matrix
-from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.operator import is_operator
+from gpusolve.sparse.renumber import better_order
 from gpusolve.sparse.system import MatrixSystem, OperatorSystem, System
 from gpusolve.sparse.validate import same_pattern
 from gpusolve.stopwatch import Stopwatch
@@ -176,15 +176,19 @@ class Solver:
         if is_operator(A):
             return OperatorSystem(A, self._device, _home(A, None), self._nullspace)
         matrix = read_matrix(A, self._device, transfer=stopwatch.move)
-        if isinstance(old, MatrixSystem):
-            if not same_pattern(matrix.pattern, old.matrix.pattern):
-                raise ValueError(
-                    f"update needs the same pattern: the solver's matrix is {old.matrix}, and the "
-                    f"new one, {matrix}, has entries elsewhere. Keep entries that have become "
-                    "zero as stored zeros, or make a new Solver"
-                )
-            matrix = Matrix.csr(old.matrix.pattern, matrix.values)
-        return MatrixSystem(matrix, self._nullspace)
+        if not isinstance(old, MatrixSystem):
+            own = isinstance(self._precond, str)  # the caller's object expects the caller's order
+            return MatrixSystem(matrix, self._nullspace, better_order if own else lambda _: None)
+        system, order = None, old.numbering and old.numbering.order
+        if matrix.shape == old.matrix.shape:
+            system = MatrixSystem(matrix, self._nullspace, lambda _: order)
+        if system is None or not same_pattern(system.matrix.pattern, old.matrix.pattern):
+            raise ValueError(
+                f"update needs the same pattern: the solver's matrix is {old.matrix}, and the "
+                f"new one, {matrix}, has entries elsewhere. Keep entries that have become "
+                "zero as stored zeros, or make a new Solver"
+            )
+        return system
 
     def _solve_columns(
         self, engine: Engine, b: Array, x0: Array, request: Request, callback: Callback | None

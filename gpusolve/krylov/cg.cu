@@ -11,46 +11,55 @@ template <class T>
 KERNEL align(Index n, const T* z, const double* scaling, const T* r, const T* q, Sum<double, 2> result) {
     take_turn();
     double sums[2] = {};
-    for (Index i : my_items(n)) {
-        const T zi = scaled(z[i], scaling, i);
-        sums[0] += real(conjugate(r[i]) * zi);
-        sums[1] -= real(conjugate(q[i]) * zi);
-    }
+    stream(n, [&](Index i) { return Triple<T>{r[i], scaled(z[i], scaling, i), q[i]}; },
+           [&](Index, Triple<T> item) {
+               sums[0] += real(conjugate(item.x) * item.y);
+               sums[1] -= real(conjugate(item.z) * item.y);
+           });
     result.finish(sums);
 }
 
-// p = z + beta·p. Reads 2 vectors and writes 1.
+// p = z + beta·p. The last step's x += alpha·p happens here, where p is read anyway. Reads 3
+// vectors and writes 2.
 template <class T>
 KERNEL turn(Index n, const double* monitor, const double* numerator, const double* denominator,
-            const T* z, const double* scaling, T* p) {
+            const double* owed_alpha, const T* z, const double* scaling, T* x, T* p) {
     take_turn();
     const bool first = monitor[STEPS] == 0;
-    const double beta = *numerator / *denominator;
-    stream(n, [&](Index i) { return Pair<T>{scaled(z[i], scaling, i), p[i]}; },
-           [&](Index i, Pair<T> item) { p[i] = first ? item.x : item.x + beta * item.y; });
+    const double beta = *numerator / *denominator, alpha = *owed_alpha;
+    stream(n, [&](Index i) { return Triple<T>{x[i], scaled(z[i], scaling, i), p[i]}; },
+           [&](Index i, Triple<T> item) {
+               if (alpha != 0) x[i] = item.x + alpha * item.z;
+               p[i] = first ? item.y : item.y + beta * item.z;
+           });
 }
 
-// x += alpha·p and r −= alpha·q, with the new rᴴ·scaling·r and ‖r‖². Reads 4 vectors, writes 2.
+// r −= alpha·q, with the new rᴴ·scaling·r and ‖r‖². Reads 2 vectors and writes 1.
 template <class T>
 KERNEL advance(Index n, double* monitor, double sign, const double* rho, const double* curvature,
-               double* previous_rho, const T* p, const T* q,
-               const double* scaling, const double* weights,
-               T* x, T* r, Sum<double, 2> result) {
+               double* previous_rho, double* owed_alpha, const T* q, const double* scaling,
+               const double* weights, T* r, Sum<double, 2> result) {
     take_turn();
     const double numerator = *rho, denominator = *curvature, alpha = numerator / denominator;
-    if (stopped(monitor)) return;
-    const bool indefinite = sign != 0 && sign * denominator <= 0;
-    if (indefinite || alpha == 0 || !isfinite(alpha)) {
-        if (thread_index() == 0) monitor[STATUS] = indefinite && numerator != 0 ? NOT_POSITIVE_DEFINITE : BREAKDOWN;
-        return;
+    const bool indefinite = sign != 0 && sign * denominator <= 0, idle = stopped(monitor);
+    const bool fails = indefinite || alpha == 0 || !isfinite(alpha);
+    if (thread_index() == 0) {
+        *previous_rho = numerator, *owed_alpha = idle || fails ? 0 : alpha;
+        if (fails && !idle) monitor[STATUS] = indefinite && numerator != 0 ? NOT_POSITIVE_DEFINITE : BREAKDOWN;
     }
-    if (thread_index() == 0) *previous_rho = numerator;
+    if (idle || fails) return;
     double sums[2] = {};
-    for (Index i : my_items(n)) {
-        const T xi = x[i] + alpha * p[i], ri = r[i] - alpha * q[i];
-        sums[0] += real(conjugate(ri) * scaled(ri, scaling, i));
-        sums[1] += weighted_square(ri, weights, i);
-        x[i] = xi, r[i] = ri;
-    }
+    stream(n, [&](Index i) { return Pair<T>{r[i] - alpha * q[i], T(scaling ? scaling[i] : 1)}; },
+           [&](Index i, Pair<T> item) {
+               sums[0] += real(item.y) * squared(item.x);
+               sums[1] += weighted_square(item.x, weights, i);
+               r[i] = item.x;
+           });
     result.finish(sums);
+}
+
+// x with the step that it is still owed.
+template <class T>
+KERNEL settle(Index n, const double* owed_alpha, const T* x, const T* p, T* out) {
+    for (Index i : my_items(n)) out[i] = *owed_alpha != 0 ? x[i] + *owed_alpha * p[i] : x[i];
 }

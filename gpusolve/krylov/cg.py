@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from gpusolve.blas.updates import clear
+from gpusolve.blas.vector import IN_FLIGHT
 from gpusolve.krylov.method import Method, Problem
 from gpusolve.krylov.monitor import (
     BREAKDOWN,
@@ -41,9 +43,10 @@ class ConjugateGradients(Method):
         self.norms = Sum(self.device, 2)  # rᴴ·scaling·r and ‖r‖²
         self.alignment = self.norms if self.fused else Sum(self.device, 2)  # rho and −qᴴz
         self.curvature = Sum(self.device, 1, problem.dtype)  # pᴴq
-        self.previous_rho = self.device.zeros(1, np.float64)
+        self.previous_rho, self.owed_alpha = self.device.zeros((2, 1), np.float64)
 
     def start(self) -> None:
+        self.device.run(clear, 1, self.owed_alpha)
         if self.fused:
             self.device.run(align, self.n, self.z, self.scaling, self.r, self.q, self.alignment)
 
@@ -57,14 +60,19 @@ class ConjugateGradients(Method):
             self.M.apply(r, z)
             run(align, n, z, None, r, q, self.alignment)
             beta = self.alignment.totals[1:], curvature
-        run(turn, n, state, *beta, z, scaling, p)
+        run(turn, n, state, *beta, self.owed_alpha, z, scaling, x, p)
         self.A.apply_dot(p, q, p, self.curvature)
         scalars = (state, float(self.problem.sign), rho, curvature, self.previous_rho)
-        run(advance, n, *scalars, p, q, scaling, self.problem.weights, x, r, self.norms)
+        run(advance, n, *scalars, self.owed_alpha, q, scaling, self.problem.weights, r, self.norms)
         self.monitor.record(self.norms.totals[1:])
 
+    def solution(self) -> Array:
+        x = self.device.empty(self.n, self.x.dtype)
+        self.device.run(settle, self.n, self.owed_alpha, self.x, self.p, x)
+        return x
 
-@kernel(items_per_thread=2, reorder=True, overlaps=True)
+
+@kernel(items_per_thread=IN_FLIGHT, reorder=True, overlaps=True)
 def align(
     start: int, stop: int, z: Array, scaling: Array | None, r: Array, q: Array
 ) -> tuple[float, float]:
@@ -76,24 +84,28 @@ def align(
     return with_r, with_q
 
 
-@kernel(items_per_thread=4, overlaps=True)
+@kernel(items_per_thread=IN_FLIGHT, overlaps=True)
 def turn(
     start: int,
     stop: int,
     monitor: Array,
     numerator: Array,
     denominator: Array,
+    owed_alpha: Array,
     z: Array,
     scaling: Array | None,
+    x: Array,
     p: Array,
 ) -> None:
-    first, beta = monitor[STEPS] == 0, numerator[0] / denominator[0]
+    first, beta, alpha = monitor[STEPS] == 0, numerator[0] / denominator[0], owed_alpha[0]
     for i in range(start, stop):
         zi = z[i] if scaling is None else scaling[i] * z[i]
+        if alpha != 0:
+            x[i] += alpha * p[i]
         p[i] = zi if first else zi + beta * p[i]
 
 
-@kernel(reorder=True, overlaps=True)
+@kernel(items_per_thread=IN_FLIGHT, reorder=True, overlaps=True)
 def advance(
     start: int,
     stop: int,
@@ -102,22 +114,27 @@ def advance(
     rho: Array,
     curvature: Array,
     previous_rho: Array,
-    p: Array,
+    owed_alpha: Array,
     q: Array,
     scaling: Array | None,
     weights: Array | None,
-    x: Array,
     r: Array,
 ) -> tuple[float, float]:
     alpha, indefinite = rho[0] / curvature[0], sign != 0 and sign * curvature[0] <= 0
     if monitor[STATUS] == RUNNING and (indefinite or alpha == 0 or not np.isfinite(alpha)):
         monitor[STATUS] = NOT_POSITIVE_DEFINITE if indefinite and rho[0] != 0 else BREAKDOWN
-    next_rho = squared_norm = 0.0
-    if monitor[STATUS] == RUNNING:
-        previous_rho[0] = rho[0]
+    running, next_rho, squared_norm = monitor[STATUS] == RUNNING, 0.0, 0.0
+    previous_rho[0], owed_alpha[0] = rho[0], alpha if running else 0.0
+    if running:
         for i in range(start, stop):
-            x[i] += alpha * p[i]
             r[i] = ri = r[i] - alpha * q[i]
             next_rho += (np.conj(ri) * (ri if scaling is None else scaling[i] * ri)).real
             squared_norm += weighted_square(ri, weights, i)
     return next_rho, squared_norm
+
+
+@kernel()
+def settle(start: int, stop: int, owed_alpha: Array, x: Array, p: Array, out: Array) -> None:
+    alpha = owed_alpha[0]
+    for i in range(start, stop):
+        out[i] = x[i] + alpha * p[i] if alpha != 0 else x[i]

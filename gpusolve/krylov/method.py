@@ -54,3 +54,7 @@ class Method(ABC):
     @abstractmethod
     def step(self) -> None:
         """One iteration, which ends with `monitor.record`."""
+
+    def solution(self) -> Array:
+        """The iterate after the last step that counted."""
+        return self.x

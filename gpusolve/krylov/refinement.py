@@ -123,7 +123,7 @@ class Refinement:
 
         def report() -> None:
             if callback is not None:
-                callback(self._corrected(self.x, scale, method.x))
+                callback(self._corrected(self.x, scale, method.solution()))
 
         first = before.monitored / scale
         target = first * max(margin / before.excess, DEEPEST_RUN)
@@ -131,7 +131,7 @@ class Refinement:
         ending, norms = driver.run(first, target, limit, callback and report)
         self.history += [value * scale / self._b_monitored for value in norms]
 
-        x = self._corrected(self.x, scale, method.x)
+        x = self._corrected(self.x, scale, method.solution())
         after, r = self._measure(x)
         gain = self._gain(before, after)
         if gain > 1 or (ending == "maxiter" and gain > 1 / WORST_KEPT):
@@ -142,7 +142,7 @@ class Refinement:
             return None
         if ending != "converged":
             return ending
-        return "precision_limit" if self._is_at_floor(scale, method.x) else "stagnated"
+        return "precision_limit" if self._is_at_floor(scale, method.solution()) else "stagnated"
 
     def _gain(self, before: Residual, after: Residual) -> float:
         """By how much the residual fell; 0 if it is no longer a number."""

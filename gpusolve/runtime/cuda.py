@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 
 from gpusolve.runtime.compiler import compile_kernel
 from gpusolve.runtime.device import Action, Array
-from gpusolve.runtime.gpu import BLOCK, Gpu, Launch
+from gpusolve.runtime.gpu import BLOCK, Gpu, Launch, Mode
 from gpusolve.runtime.kernel import Kernel
 from gpusolve.runtime.overlap import can_overlap, launch_overlapping
 
@@ -68,12 +68,15 @@ class Cuda(Gpu):
         resident = driver.occupancyMaxActiveBlocksPerMultiprocessor(function.ptr, BLOCK, 0)
         return function, resident * self._multiprocessors
 
-    def launch(self, handle: Any, blocks: int, table_address: int, overlap: bool) -> None:
+    def launch(self, handle: Any, blocks: int, table_address: int, mode: Mode) -> None:
         stream = get_current_stream(self.index).ptr
-        if overlap:
+        if mode is Mode.PLAIN:
+            driver.launchKernel(handle.ptr, blocks, 1, 1, BLOCK, 1, 1, 0, stream, table_address, 0)
+        elif mode is Mode.OVERLAPPING:
             driver.check_status(launch_overlapping(handle.ptr, blocks, stream, table_address))
         else:
-            driver.launchKernel(handle.ptr, blocks, 1, 1, BLOCK, 1, 1, 0, stream, table_address, 0)
+            shape = (blocks, 1, 1, BLOCK, 1, 1, 0)
+            driver.launchCooperativeKernel(handle.ptr, *shape, stream, table_address)
 
     def replayer(self, actions: list[Action]) -> Action:
         if not self.can_queue(actions):

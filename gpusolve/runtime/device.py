@@ -30,10 +30,6 @@ class Device(ABC):
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
         return self.xp.zeros(shape, dtype)
 
-    def scratch(self, *requests: tuple[int, DTypeLike]) -> list[Array]:
-        """Zeroed vectors, each of a (length, dtype), that are all freed together."""
-        return [self.zeros(*request) for request in requests]
-
     @abstractmethod
     def upload(self, array: np.ndarray) -> Array:
         """A contiguous copy of a host array."""

@@ -6,12 +6,10 @@ import ctypes
 import struct
 import threading
 from abc import abstractmethod
+from enum import Enum, auto
 from itertools import accumulate
 from operator import call
 from typing import Any
-
-import numpy as np
-from numpy.typing import DTypeLike
 
 from gpusolve.runtime.device import Action, Array, Device
 from gpusolve.runtime.kernel import Kernel
@@ -22,14 +20,27 @@ BLOCK = 256  # as in common.cuh
 WARP = 32
 
 
+class Mode(Enum):
+    PLAIN = auto()
+    COOPERATIVE = auto()  # see phases.cuh
+    OVERLAPPING = auto()  # see overlap.py
+
+
 class Function:
     """A loaded kernel, and the table of parameter addresses through which it is launched."""
 
     def __init__(
-        self, device: Gpu, kernel: Kernel, instance: Instance, handle: Any, max_blocks: int
+        self,
+        device: Gpu,
+        kernel: Kernel,
+        instance: Instance,
+        handle: Any,
+        max_blocks: int,
+        mode: Mode,
     ) -> None:
         self._launch, self._handle, self._max_blocks = device.launch, handle, max_blocks
-        self._items_per_block, self._overlaps = BLOCK * kernel.items_per_thread, kernel.overlaps
+        self._items_per_block = BLOCK * kernel.items_per_thread
+        self._modes = (mode, Mode.OVERLAPPING if kernel.overlaps else mode)
         formats, self._getters = zip(*instance.encoders, strict=True)
         self._pack_into = struct.Struct("=" + "".join(formats)).pack_into
         sizes = [struct.calcsize("=" + each) for each in formats]
@@ -43,7 +54,7 @@ class Function:
         blocks = min(-(-arguments[0] // self._items_per_block) or 1, self._max_blocks)
         with self._lock:
             self._pack_into(self._parameters, 0, *map(call, self._getters, arguments))
-            self._launch(self._handle, blocks, self._table_address, may_overlap and self._overlaps)
+            self._launch(self._handle, blocks, self._table_address, self._modes[may_overlap])
 
 
 class Launch:
@@ -67,14 +78,6 @@ class Gpu(Device):
     def struct(self, fields: Any) -> Any:
         return pack(fields, self.address)
 
-    def scratch(self, *requests: tuple[int, DTypeLike]) -> list[Array]:
-        """One allocation and one fill serve all: each costs as much as a launch."""
-        sizes = [count * np.dtype(dtype).itemsize for count, dtype in requests]
-        starts = [0, *accumulate(-(-size // 128) * 128 for size in sizes)]
-        whole = self.zeros(starts[-1], np.uint8)
-        parts = zip(starts, sizes, requests, strict=False)
-        return [whole[start : start + size].view(dtype) for start, size, (_, dtype) in parts]
-
     def can_queue(self, actions: list[Action]) -> bool:
         return all(isinstance(action, Launch) for action in actions)
 
@@ -85,10 +88,14 @@ class Gpu(Device):
         if function is None:
             instance = instantiate(kernel, arguments, self.address)
             handle, resident_blocks = self.load(kernel, instance.expression)
-            # A reduction's cost grows with its blocks, so it gets just enough to fill the card.
-            reduces = isinstance(arguments[-1], Reduction)
-            max_blocks = min(resident_blocks, self.reduction_blocks) if reduces else 2**31 - 1
-            function = self._functions[key] = Function(self, kernel, instance, handle, max_blocks)
+            # Phases need all their blocks on the card at once, and a reduction's cost grows
+            # with its blocks. Either gets just enough to fill the card.
+            phased = str(key[-1]) == "Barrier"
+            bounded = phased or isinstance(arguments[-1], Reduction)
+            max_blocks = min(resident_blocks, self.reduction_blocks) if bounded else 2**31 - 1
+            mode = Mode.COOPERATIVE if phased else Mode.PLAIN
+            function = Function(self, kernel, instance, handle, max_blocks, mode)
+            self._functions[key] = function
         return Launch(function, arguments)
 
     @staticmethod
@@ -100,4 +107,4 @@ class Gpu(Device):
         """A handle of the compiled instance, and how many of its blocks the card holds at once."""
 
     @abstractmethod
-    def launch(self, handle: Any, blocks: int, table_address: int, overlap: bool) -> None: ...
+    def launch(self, handle: Any, blocks: int, table_address: int, mode: Mode) -> None: ...

@@ -39,7 +39,8 @@ class Kernel:
     overlaps: bool = False  # it may start early in a graph: see common.cuh
 
     def __post_init__(self) -> None:
-        KERNELS.append(self)
+        if self.source.suffix == ".cu":
+            KERNELS.append(self)
 
 
 def kernel(
@@ -57,6 +58,11 @@ def kernel(
         return Kernel(source, twin.__name__, compiled, items_per_thread, serial, overlaps)
 
     return declare
+
+
+def cpu_kernel(step: Callable[..., Any]) -> Kernel:
+    """A threaded step that only the CPU form of a primitive has."""
+    return Kernel(Path(step.__code__.co_filename), step.__name__, jit(step))
 
 
 def gpu_kernel(module_file: str, name: str, *, overlaps: bool = False) -> Kernel:

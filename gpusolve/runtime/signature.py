@@ -61,15 +61,19 @@ class Struct(NamedTuple):
 
 
 def pack(fields: Any, address: Callable[[Any], int]) -> Struct:
-    words: list[int] = []
+    members: list[int] = []
     for field in fields:
         if isinstance(field, tuple):
-            words += field
+            members += field
         elif field is None or isinstance(field, int):
-            words.append(field or 0)
+            members.append(field or 0)
         else:
-            words.append(address(field))
-    return Struct(fields.cuda_type, struct.pack(f"{len(words)}q", *words), fields)
+            members.append(address(field))
+    return Struct(fields.cuda_type, words(members), fields)
+
+
+def words(members: list[int]) -> bytes:
+    return struct.pack(f"{len(members)}q", *members)
 
 
 @dataclass

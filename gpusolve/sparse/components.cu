@@ -1,6 +1,11 @@
 // Connected components by union-find. A root is only ever hung under a smaller one, so each
 // component ends with its smallest row as its root, in whatever order the threads run.
 #include "sparse/entries.cuh"
+#include "sparse/scan.cuh"
+
+struct Forest {
+    int *count, *parent, *grounded, *before;
+};
 
 // Halves the path as it goes. Another thread's stale write still points to an ancestor.
 __device__ inline int find_root(volatile int* parent, int i) {
@@ -12,34 +17,32 @@ __device__ inline int find_root(volatile int* parent, int i) {
     return i;
 }
 
-KERNEL start_apart(Index n, int* parent, int* chosen) {
-    for (Index i : my_items(n)) parent[i] = i, chosen[i] = 1;
-}
-
-template <class V>
-KERNEL unite(Index n, Entries A, const V* values, bool symmetric, int* parent) {
-    for (Index k : my_items(n)) {
+template <class V, class W>
+KERNEL find_components(Index n, Index rows, Entries A, const V* values, bool symmetric, const W* row_sums,
+                       int* labels, int* firsts, Forest forest, Barrier barrier) {
+    int* parent = forest.parent;
+    for (Index i : my_items(rows)) {  // a head start: hang each row under its first neighbour
+        const int k = A.indptr[i];
+        parent[i] = k < A.indptr[i + 1] && values[k] != V(0) ? min(A.indices[k], int(i)) : i;
+    }
+    barrier.wait();
+    for (Index i : my_items(rows)) find_root(parent, i);
+    barrier.wait();
+    for (Index k : my_items(A.indptr[rows])) {
         int i = A.rows[k], j = A.indices[k];
-        if ((symmetric && j > i) || values[k] == V(0)) continue;
+        if ((symmetric && j >= i) || values[k] == V(0) || parent[i] == parent[j]) continue;
         while ((i = find_root(parent, i)) != (j = find_root(parent, j)))
             if (atomicCAS(parent + max(i, j), max(i, j), min(i, j)) == max(i, j)) break;
     }
-}
-
-// Leaves `chosen` set only at the roots of components whose row sums, if given, are all zero.
-template <class W>
-KERNEL choose_roots(Index n, const W* row_sums, int* parent, int* roots, int* chosen) {
-    for (Index i : my_items(n)) {
-        const int root = roots[i] = find_root(parent, i);
-        if (root != i) chosen[i] = 0;
-        if (row_sums && row_sums[i] != W(0) && chosen[root]) chosen[root] = 0;
+    barrier.wait();
+    for (Index i : my_items(rows)) {
+        int root = i;
+        while (parent[root] != root) root = parent[root];
+        labels[i] = root;
+        if (row_sums && row_sums[i] != W(0) && !forest.grounded[root]) forest.grounded[root] = 1;
     }
-}
-
-// Replaces each row's leader by that leader's number among the chosen, or by −1.
-KERNEL number_groups(Index n, const int* before, int* leaders) {
-    for (Index i : my_items(n)) {
-        const int leader = leaders[i];
-        leaders[i] = before[leader + 1] > before[leader] ? before[leader] : -1;
-    }
+    barrier.wait();
+    auto chosen = [&](Index i) { return firsts[i] = parent[i] == i && !forest.grounded[i]; };
+    const int count = number_by_leader(rows, chosen, forest.before, labels, barrier);
+    if (thread_index() == 0) *forest.count = count;
 }

@@ -2,40 +2,45 @@
 
 from __future__ import annotations
 
+from functools import singledispatch
+from typing import NamedTuple
+
 import numpy as np
 
 from gpusolve.runtime.device import Array, Device
-from gpusolve.runtime.kernel import jit, kernel
-from gpusolve.sparse.matrix import Matrix
-from gpusolve.sparse.pattern import Entries, entries_of, rows_within
-from gpusolve.sparse.scan import scan, total_of
+from gpusolve.runtime.gpu import Gpu
+from gpusolve.runtime.kernel import gpu_kernel, jit
+from gpusolve.runtime.phases import workspace
+from gpusolve.sparse.pattern import Entries, Labels, entries_of
+
+find_components = gpu_kernel(__file__, "find_components")
 
 
-def label_components(
-    A: Matrix, entries: Entries, symmetric: bool, row_sums: Array | None
-) -> tuple[Array, int]:
-    """Each row's component, and their count. With `row_sums`, one with any not 0 is labelled -1."""
-    roots, chosen = find_roots(A.device, entries, A.values, symmetric, row_sums)
-    return roots, number_by_leader(A.device, roots, chosen)
+class Components(NamedTuple):
+    labels: Labels
+    firsts: Array  # 1 at the first row of each component that has a label
 
 
-def find_roots(
+@singledispatch
+def components(
     device: Device, entries: Entries, values: Array, symmetric: bool, row_sums: Array | None
-) -> tuple[Array, Array]:
-    """Each row's component's first row, and a 1 at those whose component's row sums are all 0."""
+) -> Components:
+    """With `row_sums`, only those whose row sums are all zero get a label."""
     n = entries.indptr.size - 1
-    parent, roots, chosen = (device.empty(n, np.int32) for _ in range(3))
-    device.run(start_apart, n, parent, chosen)
-    device.run(unite, values.size, device.struct(entries), values, symmetric, parent)
-    device.run(choose_roots, n, row_sums, parent, roots, chosen)
-    return roots, chosen
+    labels, firsts = np.arange(n, dtype=np.int32), np.zeros(n, np.int32)
+    _unite(entries.indptr, entries.indices, values, symmetric, labels)
+    grounded = np.zeros(n, bool) if row_sums is None else row_sums != 0
+    count = _number(grounded, labels, firsts)
+    return Components(Labels(labels, np.array([count])), firsts)
 
 
-def number_by_leader(device: Device, leaders: Array, chosen: Array) -> int:
-    """Replaces each leader by its number among the `chosen` rows, or -1, and counts those."""
-    before = scan(device, chosen)
-    device.run(number_groups, leaders.size, before, leaders)
-    return total_of(device, before)
+@jit
+def _unite(indptr: Array, indices: Array, values: Array, symmetric: bool, parent: Array) -> None:
+    for i in range(len(parent)):
+        for k in entries_of(indptr, np.uint64(i)):
+            if values[k] != 0 and not (symmetric and indices[k] >= i):
+                first, second = _find_root(parent, i), _find_root(parent, np.int64(indices[k]))
+                parent[max(first, second)] = min(first, second)
 
 
 @jit
@@ -46,37 +51,31 @@ def _find_root(parent: Array, i: int) -> int:
     return i
 
 
-@kernel()
-def start_apart(start: int, stop: int, parent: Array, chosen: Array) -> None:
-    for i in range(start, stop):
-        parent[i], chosen[i] = i, 1
+@jit
+def _number(grounded: Array, parent: Array, firsts: Array) -> int:
+    """Turns `parent` into labels. A parent comes before its children, so one sweep finds roots."""
+    for i in range(len(parent)):
+        parent[i] = parent[parent[i]]
+        grounded[parent[i]] |= grounded[i]
+    count = 0
+    for i in range(len(parent)):
+        if parent[i] != i:
+            parent[i] = parent[parent[i]]
+        elif grounded[i]:
+            parent[i] = -1
+        else:
+            parent[i], firsts[i] = count, 1
+            count += 1
+    return count
 
 
-@kernel(serial=True)
-def unite(start: int, stop: int, A: Entries, values: Array, symmetric: bool, parent: Array) -> None:
-    indptr, indices = A.indptr, A.indices
-    for i in rows_within(indptr, start, stop):
-        for k in entries_of(indptr, i):
-            row, column = np.int64(i), np.int64(indices[k])
-            if values[k] != 0 and not (symmetric and column > row):
-                first, second = _find_root(parent, row), _find_root(parent, column)
-                parent[max(first, second)] = min(first, second)
-
-
-@kernel(serial=True)
-def choose_roots(
-    start: int, stop: int, row_sums: Array | None, parent: Array, roots: Array, chosen: Array
-) -> None:
-    for i in range(np.int64(start), np.int64(stop)):
-        roots[i] = root = _find_root(parent, i)
-        if root != i:
-            chosen[i] = 0
-        if row_sums is not None and row_sums[i] != 0:
-            chosen[root] = 0
-
-
-@kernel()
-def number_groups(start: int, stop: int, before: Array, leaders: Array) -> None:
-    for i in range(start, stop):
-        leader = leaders[i]
-        leaders[i] = before[leader] if before[leader + 1] > before[leader] else -1
+@components.register
+def _(
+    device: Gpu, entries: Entries, values: Array, symmetric: bool, row_sums: Array | None
+) -> Components:
+    n = entries.indptr.size - 1
+    labels, firsts = device.empty(n, np.int32), device.empty(n, np.int32)
+    work = workspace(device, "Forest", 4, 4 * n, 4 * n, 4 * n + 4)
+    graph = (n, device.struct(entries), values, symmetric, row_sums)
+    device.run(find_components, max(n, values.size), *graph, labels, firsts, work.arrays, work.barrier)
+    return Components(Labels(labels, work.head[:1]), firsts)

@@ -7,7 +7,7 @@
 #pragma once
 #include "runtime/common.cuh"
 
-constexpr int PIECE = 256;
+constexpr int PIECE = 256, NONE = -1;
 
 // Matrix entries are read once a product. Saying so keeps the vectors in the L2 cache.
 template <class T> __device__ T load_once(const T* p) { return __ldcs(p); }
@@ -22,6 +22,12 @@ struct Csr {
     const V* values;  // null if all are one
     const V* row_sums;
     void* piece_sums;  // null if no row is long
+    // Long rows are hubs, and so are their columns. A copy of just their x fits the L1 cache,
+    // which their scattered cache lines do not. A column of −2 or less points into this copy.
+    void* hubs;
+
+    template <class T>
+    __device__ T input(const T* x, I j) const { return j == NONE ? T(0) : *(j >= 0 ? x + j : static_cast<const T*>(hubs) + (-2 - j)); }
 
     template <class T>
     struct Product {
@@ -50,7 +56,8 @@ struct Csr {
         using Term = decltype(term(V(), T()));
         static constexpr int PER_LANE = sizeof(Term) <= 8 ? 8 : sizeof(Term) <= 16 ? 4 : 2;
         static constexpr int BATCH = PER_LANE * WARP;
-        I begin, end, long_begin, base, warp_end;
+        I first, begin, end;  // `begin` moves up as entries are done
+        I base, count, warp_end;
         V sum_of_entries, entries[PER_LANE];
         I columns[PER_LANE];
     };
@@ -59,7 +66,7 @@ struct Csr {
     template <class T>
     __device__ Row<T> fetch(Index i, Index n) const {
         Row<T> row;
-        row.long_begin = row.begin = indptr[min(i, n)], row.end = indptr[min(i + 1, n)];
+        row.first = row.begin = indptr[min(i, n)], row.end = indptr[min(i + 1, n)];
         row.sum_of_entries = CENTRED && i < n ? row_sums[i] : V(0);
         row.warp_end = from_lane(row.end, WARP - 1);
         if (piece_sums && row.end - row.begin >= PIECE) row.begin = row.end;
@@ -72,11 +79,16 @@ struct Csr {
     __device__ bool next_batch(Row<T>& row) const {
         const unsigned unfinished = __ballot_sync(ALL_LANES, row.begin < row.end);
         row.base = unfinished ? from_lane(row.begin, first_lane(unfinished)) : row.warp_end;
+        I available = row.warp_end - row.base;
+        if (piece_sums)  // stop short of the next long row
+            if (unsigned ahead = __ballot_sync(ALL_LANES, row.end - row.first >= PIECE && row.first > row.base))
+                available = from_lane(row.first, first_lane(ahead)) - row.base;
+        row.count = min(available, I(row.BATCH));
 #pragma unroll
         for (int s = 0; s < row.PER_LANE; ++s) {
             const int k = s * WARP + lane();
-            row.columns[s] = k < row.warp_end - row.base ? column(row.base + k) : -1;
-            row.entries[s] = k < row.warp_end - row.base ? value(row.base + k) : V(0);
+            row.columns[s] = k < row.count ? column(row.base + k) : NONE;
+            row.entries[s] = k < row.count ? value(row.base + k) : V(0);
         }
         return unfinished;
     }
@@ -89,12 +101,11 @@ struct Csr {
         auto* terms = staged[warp()];
 
         const T centre = CENTRED && i < n ? x[i] : T(0);
-        const bool is_long = row.long_begin != row.begin;
         T sum = 0;
         do {
             T inputs[PER_LANE];
 #pragma unroll
-            for (int s = 0; s < PER_LANE; ++s) inputs[s] = row.columns[s] >= 0 ? x[row.columns[s]] : T(0);
+            for (int s = 0; s < PER_LANE; ++s) inputs[s] = input(x, row.columns[s]);
             __syncwarp();
 #pragma unroll
             for (int s = 0; s < PER_LANE; ++s) {
@@ -102,22 +113,22 @@ struct Csr {
                 terms[k + k / 16] = term(row.entries[s], inputs[s]);
             }
             __syncwarp();
-            const int count = max(min(row.end - row.base, I(BATCH)) - (row.begin - row.base), I(0));
+            const int count = max(min(row.end - row.base, row.count) - (row.begin - row.base), I(0));
             const unsigned first = row.begin - row.base;
 #pragma unroll 4
             for (unsigned k = first; k != first + count; ++k) sum += terms[k + k / 16].about(centre);
             row.begin += count;
         } while (__ballot_sync(ALL_LANES, row.begin < row.end) && next_batch(row));
 
-        if (piece_sums) sum += add_pieces<T>(is_long, row.long_begin, row.end);
+        if (piece_sums) sum += add_pieces<T>(row.first, row.end);
         return CENTRED ? sum + times(row.sum_of_entries, centre) : sum;
     }
 
     // For a long row, the sum of its pieces. The whole warp helps each such row.
     template <class T>
-    __device__ T add_pieces(bool is_long, I begin, I end) const {
+    __device__ T add_pieces(I begin, I end) const {
         T result = 0;
-        for (unsigned rows = __ballot_sync(ALL_LANES, is_long); rows; rows &= rows - 1) {
+        for (unsigned rows = __ballot_sync(ALL_LANES, end - begin >= PIECE); rows; rows &= rows - 1) {
             const int owner = first_lane(rows);
             const T* sums = static_cast<const T*>(piece_sums) + from_lane(begin, owner) / PIECE;
             const int pieces = from_lane(end - begin, owner) / PIECE;
@@ -132,15 +143,16 @@ struct Csr {
 
     // One piece of a long row, by a whole warp. The last piece also takes the remainder.
     template <class T>
-    __device__ void sum_piece(Index i, Index piece, const T* x) const {
+    __device__ void sum_piece(Index i, Index piece, Index hub, const I* true_columns, const T* x) const {
         const I begin = indptr[i] + piece * PIECE, left = indptr[i + 1] - begin;
         const int count = left < 2 * PIECE ? left : PIECE;
         follow_previous();
         const T centre = CENTRED ? x[i] : T(0);
         T sum = 0;
 #pragma unroll 8
-        for (int k = lane(); k < count; k += WARP) sum += term(value(begin + k), x[column(begin + k)]).about(centre);
+        for (int k = lane(); k < count; k += WARP) sum += term(value(begin + k), x[load_once(true_columns + begin + k)]).about(centre);
         sum = warp_reduce(sum);
         if (lane() == 0) static_cast<T*>(piece_sums)[begin / PIECE] = sum;
+        if (lane() == 0 && hubs && piece == 0) static_cast<T*>(hubs)[hub] = x[i];
     }
 };

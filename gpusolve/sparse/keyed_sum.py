@@ -10,10 +10,9 @@ from gpusolve.runtime.arrays import wide
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.gpu import Gpu
 from gpusolve.runtime.kernel import gpu_kernel, jit
+from gpusolve.runtime.phases import workspace
 
-find_exponents = gpu_kernel(__file__, "find_exponents")
-add_integers = gpu_kernel(__file__, "add_integers")
-restore_units = gpu_kernel(__file__, "restore_units")
+add_by_key = gpu_kernel(__file__, "add_by_key")
 
 
 @singledispatch
@@ -36,9 +35,8 @@ def _add_in_order(keys: Array, values: Array, sums: Array) -> None:
 
 @sum_by_key.register
 def _(device: Gpu, keys: Array, values: Array, count: int) -> Array:
-    parts, bits = 1 + (values.dtype.kind == "c"), 62 - keys.size.bit_length()
-    exponents, sums = device.zeros(count, np.int32), device.zeros(count * parts, np.uint64)
-    device.run(find_exponents, keys.size, keys, values, exponents)
-    device.run(add_integers, keys.size, keys, values, exponents, bits, sums)
-    device.run(restore_units, sums.size, parts, exponents, bits, sums)
-    return sums.view(wide(values.dtype))
+    size, sums = keys.size, device.empty(count, wide(values.dtype))
+    bits, work = 62 - size.bit_length(), workspace(device, "Exponents", 4 * count)
+    arguments = (size, count, keys, values, bits, sums, work.arrays, work.barrier)
+    device.run(add_by_key, max(size, count), *arguments)
+    return sums

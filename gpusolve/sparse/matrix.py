@@ -39,6 +39,13 @@ class Matrix(Operator):
         form = as_diagonals(self.pattern, self.values, self.form.row_sums)
         return self if form is None else Matrix(self.pattern, form, self.values)
 
+    def with_hub_cache(self) -> Matrix:
+        """The same matrix, faster on a GPU if it has hubs, for another copy of its indices."""
+        indices = self.pattern.indices_via_hubs()
+        if indices is None or not isinstance(self.form, Csr):
+            return self
+        return Matrix(self.pattern, self.form._replace(indices=indices), self.values)
+
     @property
     def storage(self) -> str:
         if isinstance(self.form, Csr):
@@ -54,8 +61,10 @@ class Matrix(Operator):
         argument = self._argument
         if self._pieces is not None and isinstance(self.form, Csr):
             sums = self.device.empty(self.pattern.size // PIECE + 1, x.dtype)
-            argument = self.device.struct(self.form._replace(piece_sums=sums))
-            self.device.run(sum_pieces, self._pieces.size // 2 * WARP, argument, x, self._pieces)
+            pieces, indices = self._pieces, self.pattern.indices
+            hubs = None if self.form.indices is indices else self.device.empty(len(pieces), x.dtype)
+            argument = self.device.struct(self.form._replace(piece_sums=sums, hubs=hubs))
+            self.device.run(sum_pieces, len(pieces) * WARP, argument, x, indices, pieces)
         self.device.run(kernel, self.shape[0], argument, x, *arguments)
 
     def apply(self, x: Array, y: Array) -> None:

@@ -6,18 +6,17 @@ Columns come in no particular order within a row, but in the same order on every
 from __future__ import annotations
 
 from functools import singledispatch
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.gpu import Gpu
 from gpusolve.runtime.kernel import gpu_kernel, jit
-from gpusolve.sparse.pattern import Entries, Pattern, entries_of
-from gpusolve.sparse.scan import scan
+from gpusolve.runtime.phases import Workspace, workspace
+from gpusolve.sparse.pattern import Entries, Labels, Pattern, entries_of
 
-size_tables = gpu_kernel(__file__, "size_tables")
-insert_pairs = gpu_kernel(__file__, "insert_pairs")
+fill_tables = gpu_kernel(__file__, "fill_tables")
 emit_pattern = gpu_kernel(__file__, "emit_pattern")
 
 
@@ -28,20 +27,22 @@ class Contraction(NamedTuple):
 
 
 @singledispatch
-def group(device: Device, labels: Array, count: int, short_rows: bool = False) -> Pattern:
+def group(device: Device, labels: Labels, count: int, short_rows: bool = False) -> Pattern:
     """The pattern whose row `l` lists the items that have label `l`."""
-    indptr, members = np.zeros(count + 2, np.int32), np.empty(labels.size, np.int32)
-    _sort_by_label(labels, indptr, members)
-    return Pattern(device, labels.size, indptr[:-1], members[: indptr[-1]])
+    indptr, members = np.zeros(count + 2, np.int32), np.empty(labels.of.size, np.int32)
+    _sort_by_label(labels.of, indptr, members)
+    return Pattern(device, labels.of.size, indptr[:-1], members[: indptr[-1]])
 
 
 @singledispatch
-def contract(device: Device, entries: Entries, labels: Array, count: int) -> Contraction:
+def contract(device: Device, entries: Entries, labels: Labels) -> Contraction:
     """The graph between the labels, with no diagonal."""
+    count = int(labels.total[0])
     members = group(device, labels, count)
     indptr, indices = np.zeros(count + 1, np.int32), np.empty(entries.indices.size, np.int32)
     places, latest = np.full(indices.size, -1, np.int32), np.full(count, -1, np.int32)
-    _merge_rows(entries, labels, members.indptr, members.indices, latest, indptr, indices, places)
+    groups = (labels.of, members.indptr, members.indices)
+    _merge_rows(entries, *groups, latest, indptr, indices, places)
     indices.resize(indptr[-1], refcheck=False)
     return Contraction(Entries(indptr, indices, None), places, short_rows=False)
 
@@ -88,56 +89,46 @@ def _merge_rows(
 class Pairs(NamedTuple):
     """See merge.cu."""
 
-    rows: Array
-    columns: Array | None = None
-    labels: Array | None = None
+    items: int
+    size: int
+    labels: Array
+    total: Array
+    indptr: Array | None = None
+    indices: Array | None = None
+    rows: Array | None = None
 
     @property
     def cuda_type(self) -> str:
         return "Pairs"
 
 
-class _Tables:
-    """The hash tables of merge.cu, filled with `pairs`."""
-
-    def __init__(
-        self, device: Gpu, pairs: Pairs, indptr: Array | None, labels: Array, count: int
-    ) -> None:
-        self._device, self._size, self._count = device, pairs.rows.size, count
-        slots = self._size + self._size // 4 + labels.size
-        if slots >= 2**31:
-            raise ValueError(
-                f"multigrid cannot index the tables for {self._size:,} entries; use precond='jacobi'"
-            )
-        # The summary is the number of distinct pairs, and whether any row may be long.
-        self.summary, sizes, tables, occupied = device.scratch(
-            (2, np.int32), (count, np.int32), (slots, np.int32), (slots // 32 + 1, np.uint32)
-        )
-        device.run(size_tables, labels.size, indptr, labels, sizes, self.summary[1:])
-        filled = (device.struct(pairs), scan(device, sizes), tables, occupied)
-        device.run(insert_pairs, self._size, *filled)
-        self._lookup = (*filled, scan(device, occupied, self.summary))
-
-    def emit(self, indices: Array, rows: Array | None, places: Array | None) -> Entries:
-        size, count = self._size, self._count
-        merged = Entries(self._device.empty(count + 1, np.int32), indices, rows)
-        self._device.run(emit_pattern, max(size, count + 1), size, count, *self._lookup, *merged, places)
-        return merged
-
-
 @group.register
-def _(device: Gpu, labels: Array, count: int, short_rows: bool = False) -> Pattern:
+def _(device: Gpu, labels: Labels, count: int, short_rows: bool = False) -> Pattern:
     """Leaves room for every item, which saves waiting for their number."""
-    tables = _Tables(device, Pairs(labels), None, labels, count)
-    merged = tables.emit(device.zeros(labels.size, np.int32), None, None)
-    return Pattern(device, labels.size, merged.indptr, merged.indices, short_rows)
+    n = labels.of.size
+    pairs, tables = _fill_tables(device, Pairs(n, n, *labels))
+    indptr, members = device.empty(count + 1, np.int32), device.empty(n, np.int32)
+    device.run(emit_pattern, max(n, count + 1), pairs, tables.arrays, indptr, members, None, None)
+    return Pattern(device, n, indptr, members, short_rows)
 
 
 @contract.register
-def _(device: Gpu, entries: Entries, labels: Array, count: int) -> Contraction:
-    pairs = Pairs(entries.rows, entries.indices, labels)
-    tables = _Tables(device, pairs, entries.indptr, labels, count)
-    places = device.empty(entries.indices.size, np.int32)
-    found, any_long = device.download(tables.summary).tolist()
-    merged = tables.emit(device.empty(found, np.int32), device.empty(found, np.int32), places)
+def _(device: Gpu, entries: Entries, labels: Labels) -> Contraction:
+    size = entries.indices.size
+    pairs, tables = _fill_tables(device, Pairs(labels.of.size, size, *labels, *entries))
+    places = device.empty(size, np.int32)
+    count, found, any_long = device.download(tables.head[:3]).tolist()
+    merged = Entries(*(device.empty(length, np.int32) for length in (count + 1, found, found)))
+    device.run(emit_pattern, max(size, count + 1), pairs, tables.arrays, *merged, places)
     return Contraction(merged, places, not any_long)
+
+
+def _fill_tables(device: Gpu, pairs: Pairs) -> tuple[Any, Workspace]:
+    slots = pairs.size + pairs.size // 4 + pairs.items
+    if slots >= 2**31:
+        raise ValueError(f"{pairs.size:,} entries are too many for multigrid; use precond='jacobi'")
+    per_row, per_word = 4 * (pairs.items + 1), 4 * (slots // 32 + 2)
+    tables = workspace(device, "Tables", 12, per_row, per_row, 4 * slots, per_word, per_word)
+    packed = device.struct(pairs)
+    device.run(fill_tables, max(pairs.size, pairs.items), packed, tables.arrays, tables.barrier)
+    return packed, tables

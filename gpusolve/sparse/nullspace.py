@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from gpusolve.runtime.arrays import as_array, float_type, move, wide
 from gpusolve.runtime.cpu import CPU
 from gpusolve.runtime.device import Array, Device
 from gpusolve.sparse.operator import Operator
+from gpusolve.sparse.pattern import Labels
 from gpusolve.sparse.projection import AlongVectors, Projection, WithinComponents
 
 NULL_TOLERANCE = 1e-5  # of ‖A·v‖, against that of a random vector as long as v
@@ -24,12 +24,13 @@ class NullSpace(NamedTuple):
     given: bool
 
 
-def constant_on(device: Device, labels: Array, count: int) -> NullSpace | None:
-    """The constants on each of `count` labelled components."""
+def constant_on(device: Device, labels: Labels) -> NullSpace | None:
+    """The constants on each labelled component."""
+    count = int(labels.total[0])
     if count == 0:
         return None
-    if count == 1 and int(labels.min()) == 0:
-        return NullSpace(AlongVectors(device, labels.size, [None]), None, given=False)
+    if count == 1 and int(labels.of.min()) == 0:
+        return NullSpace(AlongVectors(device, labels.of.size, [None]), None, given=False)
     return NullSpace(WithinComponents(device, labels, count, None), None, given=False)
 
 
@@ -58,11 +59,11 @@ def read_basis(nullspace: Any, n: int, dtype: np.dtype) -> np.ndarray:
 
 
 def spanned_by(
-    basis: np.ndarray, A: Operator, dtype: np.dtype, components: Callable[[], tuple[Array, int]]
+    basis: np.ndarray, A: Operator, dtype: np.dtype, labels: Labels | None
 ) -> NullSpace:
     """Checks that the columns of `basis` are null vectors of `A`.
 
-    One vector counts on each connected component alone, as each piece is a null vector too.
+    One vector counts on each labelled component alone, as each piece is a null vector too.
     """
     device, n = A.device, len(basis)
     vectors = [device.upload(column) for column in basis.T]
@@ -77,10 +78,9 @@ def spanned_by(
     if len(vectors) > 1:
         smooth = device.upload(basis @ basis.conj().sum(axis=0))  # the part of ones in the span
         return NullSpace(AlongVectors(device, n, vectors), smooth, given=True)
-    labels, count = components()
-    if count == 1:
+    if labels is None or (count := int(labels.total[0])) == 1:
         return NullSpace(AlongVectors(device, n, vectors), vectors[0], given=True)
-    lone = device.xp.bincount(labels)[labels] == 1
+    lone = device.xp.bincount(labels.of)[labels.of] == 1
     vector = device.xp.where(lone & (_image(A, probe, dtype) == 0), 1, vectors[0])
     return NullSpace(WithinComponents(device, labels, count, vector), vector, given=True)
 

@@ -15,6 +15,8 @@ PIECE = 256  # as in csr.cuh
 
 expand_rows = gpu_kernel(__file__, "expand_rows")
 list_pieces = gpu_kernel(__file__, "list_pieces")
+mark_hubs = gpu_kernel(__file__, "mark_hubs")
+redirect_to_hubs = gpu_kernel(__file__, "redirect_to_hubs")
 sum_pieces = gpu_kernel(__file__, "sum_pieces", overlaps=True)
 
 
@@ -27,24 +29,42 @@ class Pattern:
         self.device, self.indptr, self.indices = device, indptr, indices
         self.shape = (indptr.size - 1, columns)
         self.size = indices.size
-        self._short_rows = short_rows or self.size < PIECE
+        self.short_rows = short_rows or self.size < PIECE
 
     @cached_property
     def pieces(self) -> Array | None:
-        """The pieces into which a GPU cuts long rows, as (row, piece) pairs; None if none."""
-        if self._short_rows or not isinstance(self.device, Gpu):
+        """The pieces into which a GPU cuts long rows, three numbers each; None if none."""
+        if self.short_rows or not isinstance(self.device, Gpu):
             return None
-        found = self.device.zeros(1 + 2 * (self.size // PIECE), np.uint64)
+        found = self.device.zeros((1 + self.size // PIECE, 3), np.uint32)
         self.device.run(list_pieces, self.shape[0], self.indptr, found)
-        count = int(self.device.download(found[:1])[0])
-        return found[1 : 1 + 2 * count] if count else None
+        count = int(self.device.download(found[0])[0])
+        return found[1 : 1 + count] if count else None
 
-    def entries(self, rows: Array | None = None) -> Entries:
-        """The pattern for kernels that work entry by entry. `rows` saves computing it."""
-        if rows is None and isinstance(self.device, Gpu):
+    def indices_via_hubs(self) -> Array | None:
+        """The columns as csr.cuh reads them with a copy of x for the hubs; None if no use."""
+        device, (n, columns) = self.device, self.shape
+        if self.pieces is None or n != columns:
+            return None
+        marks, indices = device.zeros(n, np.int32), device.empty(self.size, np.int32)
+        device.run(mark_hubs, len(self.pieces), self.pieces, marks)
+        device.run(redirect_to_hubs, self.size, marks, self.indices, indices)
+        return indices
+
+    def entries(self) -> Entries:
+        """The pattern for kernels that work entry by entry."""
+        rows = None
+        if isinstance(self.device, Gpu):
             rows = self.device.empty(self.size, np.int32)
             self.device.run(expand_rows, self.shape[0], self.indptr, rows)
         return Entries(self.indptr, self.indices, rows)
+
+
+class Labels(NamedTuple):
+    """A label for each row, from 0 upwards; -1 leaves a row out."""
+
+    of: Array
+    total: Array  # how many labels there are, left on the device so that nobody waits for it
 
 
 class Entries(NamedTuple):

@@ -44,8 +44,8 @@ def as_diagonals(pattern: Pattern, values: Array, row_sums: Array | None) -> Dia
     layout = device.struct(Offsets(count, offsets))
     device.run(fill_diagonals, n, pattern.indptr, pattern.indices, values, layout, diagonals)
 
-    hashes, table = device.scratch((TABLE_ROWS + 1, np.uint64), (count * TABLE_ROWS, values.dtype))
-    table, row_class = table.reshape(count, TABLE_ROWS), device.empty(n, np.uint8)
+    hashes = device.zeros(TABLE_ROWS + 1, np.uint64)
+    table, row_class = device.zeros((count, TABLE_ROWS), values.dtype), device.empty(n, np.uint8)
     differs = Max(device)
     device.run(classify_rows, n, count, diagonals, hashes, table, row_class)
     device.run(check_classes, n, count, diagonals, table, row_class, differs)

@@ -12,12 +12,13 @@ from gpusolve.sparse.pattern import Entries, entries_of, lower_bound, rows_withi
 from gpusolve.sparse.survey import Survey
 
 
-def is_hermitian(A: Matrix, entries: Entries, survey: Survey) -> bool:
+def is_hermitian(A: Matrix, survey: Survey) -> bool:
     if survey.facts.complex_diagonal:
         return False
     device, asymmetry = A.device, Max(A.device)
     arrays = (A.values, survey.diagonal, survey.others_size)
-    device.run(largest_asymmetry, A.pattern.size, device.struct(entries), *arrays, asymmetry)
+    entries = device.struct(A.pattern.entries())
+    device.run(largest_asymmetry, A.pattern.size, entries, *arrays, asymmetry)
     # Assembly in double precision often leaves more than a few roundings; CG does not notice.
     return bool(asymmetry.read()[0] <= max(1e-11, 16 * np.finfo(A.dtype).eps))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +11,12 @@ import numpy as np
 
 from gpusolve.runtime.arrays import float_type
 from gpusolve.runtime.device import Array, Device
-from gpusolve.sparse.components import label_components
+from gpusolve.sparse.components import components
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.nullspace import NullSpace, constant_on, read_basis, spanned_by
 from gpusolve.sparse.operator import CallerOperator, Operator
+from gpusolve.sparse.pattern import Labels
+from gpusolve.sparse.renumber import Numbering, renumbered
 from gpusolve.sparse.survey import Survey
 from gpusolve.sparse.symmetry import is_hermitian
 
@@ -25,6 +28,7 @@ class System(ABC):
     hermitian: bool | None = None  # None: not known
     sign: int | None = None  # 1 or -1 if it may be definite, 0 if it is not
     nullspace: NullSpace | None = None
+    numbering: Numbering | None = None  # None: the caller's
     smallest_diagonal = 0.0  # that is not zero; 0 if not known
 
     @abstractmethod
@@ -44,24 +48,32 @@ def check_square(shape: tuple[int, ...]) -> int:
 class MatrixSystem(System):
     """A system whose entries we hold."""
 
-    def __init__(self, matrix: Matrix, nullspace: Any = None) -> None:
+    def __init__(
+        self,
+        matrix: Matrix,
+        nullspace: Any = None,
+        ordering: Callable[[Matrix], Array | None] = lambda _: None,
+    ) -> None:
+        """`ordering` may give an order for the rows; all vectors are then in `numbering`."""
         self.device, self.n, self.dtype = matrix.device, check_square(matrix.shape), matrix.dtype
-        self.matrix = matrix = matrix.fastest()
-        self.survey = survey = Survey(matrix)
-        entries = matrix.pattern.entries()
-        self.hermitian = hermitian = is_hermitian(matrix, entries, survey)
-        self.sign = survey.sign
-        self.smallest_diagonal = 1 / (survey.facts.largest_inverse or np.inf)
+        self.matrix = matrix.fastest()
+        self.survey = Survey(self.matrix)
+        self.hermitian = is_hermitian(self.matrix, self.survey)  # while rows are still sorted
+        if (order := ordering(self.matrix)) is not None:
+            self.matrix, self.numbering = renumbered(self.matrix, order)
+            self.survey = Survey(self.matrix)
+        self.sign = self.survey.sign
+        self.smallest_diagonal = 1 / (self.survey.facts.largest_inverse or np.inf)
         if nullspace is not None and self.n:
-            self.nullspace = spanned_by(
-                read_basis(nullspace, self.n, self.dtype),
-                matrix,
-                self.dtype,
-                lambda: label_components(matrix, entries, hermitian, None),
-            )
-        elif survey.facts.floating_row:
-            labelled = label_components(matrix, entries, hermitian, survey.row_sums)
-            self.nullspace = constant_on(self.device, *labelled)
+            basis = read_basis(nullspace, self.n, self.dtype)
+            basis = basis if order is None else basis[self.device.download(order)]
+            self.nullspace = spanned_by(basis, self.matrix, self.dtype, self._components(None))
+        elif self.survey.facts.floating_row:
+            self.nullspace = constant_on(self.device, self._components(self.survey.row_sums))
+
+    def _components(self, row_sums: Array | None) -> Labels:
+        graph = (self.matrix.pattern.entries(), self.matrix.values, bool(self.hermitian))
+        return components(self.device, *graph, row_sums).labels
 
     @cached_property
     def row_weights(self) -> Array:
@@ -73,7 +85,8 @@ class MatrixSystem(System):
 
     def __str__(self) -> str:
         kind = "Hermitian" if self.dtype.kind == "c" else "symmetric"
-        return f"{self.matrix}, {kind if self.hermitian else 'not ' + kind}"
+        order = " and renumbered" if self.numbering else ""
+        return f"{self.matrix}{order}, {kind if self.hermitian else 'not ' + kind}"
 
 
 class OperatorSystem(System):
@@ -84,7 +97,7 @@ class OperatorSystem(System):
         self.dtype = float_type(getattr(A, "dtype", None), "A")
         if nullspace is not None and self.n:
             basis, operator = read_basis(nullspace, self.n, self.dtype), self.operator(home, self.dtype)
-            self.nullspace = spanned_by(basis, operator, self.dtype, lambda: (None, 1))
+            self.nullspace = spanned_by(basis, operator, self.dtype, None)
 
     def operator(self, home: Device, dtype: np.dtype) -> Operator:
         return CallerOperator(self._A, "A", self.device, home, dtype)

@@ -114,7 +114,7 @@ class Emulated(Gpu):
         # A kernel's threads and blocks run forwards and backwards in turn.
         return (launch, itertools.cycle([False, True]), kernel.overlaps), self.reduction_blocks
 
-    def launch(self, handle, blocks, table_address, overlap):
+    def launch(self, handle, blocks, table_address, mode):
         with self._lock:
             self.launches += 1
             launch, backwards, waits = handle

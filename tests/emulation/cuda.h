@@ -14,6 +14,7 @@ struct Dimension { unsigned x; };
 extern Dimension threadIdx, blockIdx, gridDim;
 
 void __syncthreads();
+void __nanosleep(unsigned);  // lets the other blocks run
 const int* exchange_in_warp(int word);  // waits for the warp; returns every lane's word
 void run_grid(void (*thread)(void**), void** parameters, int blocks, bool backwards);
 

@@ -11,79 +11,103 @@ Dimension threadIdx, blockIdx, gridDim;
 
 namespace {
 constexpr int BLOCK = 256, WARP = 32, STACK = 1 << 16;
-enum State { READY, AT_WARP_BARRIER, AT_BLOCK_BARRIER, DONE };
+constexpr int RESIDENT = 3;  // blocks that can wait for each other
+enum State { READY, AT_WARP_BARRIER, AT_BLOCK_BARRIER, ASLEEP, DONE };
 
-jmp_buf scheduler, fibers[BLOCK];
-State states[BLOCK];
-int offered[BLOCK], exchanged[BLOCK];
+struct Fiber {
+    jmp_buf context;
+    State state;
+    int offered;
+} fibers[RESIDENT][BLOCK], *current;
+
+jmp_buf scheduler;
+int exchanged[BLOCK];
 void (*thread_body)(void**);
 void** thread_parameters;
 
 void suspend(State state) {
-    states[threadIdx.x] = state;
-    if (!_setjmp(fibers[threadIdx.x])) _longjmp(scheduler, 1);
+    current->state = state;
+    if (!_setjmp(current->context)) _longjmp(scheduler, 1);
 }
 
-void fiber() {
+void fiber_main() {
     for (;;) {
         suspend(DONE);
         thread_body(thread_parameters);
     }
 }
 
-void create_fiber(unsigned thread) {
+void create(Fiber& fiber) {
     ucontext_t context;
     getcontext(&context);
     context.uc_stack.ss_sp = malloc(STACK);
     context.uc_stack.ss_size = STACK;
-    makecontext(&context, fiber, 0);
-    threadIdx.x = thread;
+    makecontext(&context, fiber_main, 0);
+    current = &fiber;
     if (!_setjmp(scheduler)) setcontext(&context);
 }
 
-__attribute__((noinline)) void resume(unsigned thread) {
-    threadIdx.x = thread;
-    if (!_setjmp(scheduler)) _longjmp(fibers[thread], 1);
+__attribute__((noinline)) void resume(Fiber* block, unsigned thread) {
+    threadIdx.x = thread, current = block + thread;
+    if (!_setjmp(scheduler)) _longjmp(current->context, 1);
 }
 
-// Runs a warp until it ends or reaches a block barrier; says whether it has more to do.
-bool run_warp(int first, bool backwards) {
+// Runs a warp until each lane has ended, sleeps, or is at a block barrier.
+void run_warp(Fiber* block, int first, bool backwards) {
     for (;;) {
-        int count[4] = {};
+        int waiting = 0;
         for (int k = 0; k < WARP; ++k) {
             int thread = first + (backwards ? WARP - 1 - k : k);
-            if (states[thread] != DONE) resume(thread);
-            ++count[states[thread]];
+            if (block[thread].state == READY || block[thread].state == ASLEEP) resume(block, thread);
+            waiting += block[thread].state == AT_WARP_BARRIER;
         }
-        if (count[AT_WARP_BARRIER] == 0) return count[AT_BLOCK_BARRIER] > 0;
-        if (count[AT_WARP_BARRIER] != WARP) {
+        if (waiting == 0) return;
+        if (waiting != WARP) {
             fputs("emulation: only part of a warp reached a warp-wide call\n", stderr);
             abort();
         }
-        for (int thread = first; thread < first + WARP; ++thread) exchanged[thread] = offered[thread];
+        for (int t = first; t < first + WARP; ++t) exchanged[t] = block[t].offered, block[t].state = READY;
+    }
+}
+
+// Runs a block until it ends, which it reports, or until a thread sleeps.
+bool run_block(Fiber* block, bool backwards) {
+    for (;;) {
+        int count[DONE + 1] = {};
+        for (int w = 0; w < BLOCK; w += WARP) run_warp(block, backwards ? BLOCK - WARP - w : w, backwards);
+        for (int t = 0; t < BLOCK; ++t) ++count[block[t].state];
+        if (count[ASLEEP] || count[DONE] == BLOCK) return !count[ASLEEP];
+        for (int t = 0; t < BLOCK; ++t)
+            if (block[t].state == AT_BLOCK_BARRIER) block[t].state = READY;
     }
 }
 }  // namespace
 
 void __syncthreads() { suspend(AT_BLOCK_BARRIER); }
+void __nanosleep(unsigned) { suspend(ASLEEP); }
 
 const int* exchange_in_warp(int word) {
-    offered[threadIdx.x] = word;
+    current->offered = word;
     suspend(AT_WARP_BARRIER);
     return exchanged + threadIdx.x / WARP * WARP;
 }
 
 void run_grid(void (*thread)(void**), void** parameters, int blocks, bool backwards) {
     if (!thread_body)
-        for (int t = 0; t < BLOCK; ++t) create_fiber(t);
+        for (auto& block : fibers)
+            for (Fiber& fiber : block) create(fiber);
     thread_body = thread, thread_parameters = parameters;
     gridDim.x = blocks;
-    for (int b = 0; b < blocks; ++b) {
-        blockIdx.x = backwards ? blocks - 1 - b : b;
-        for (State& state : states) state = READY;
-        for (bool more = true; more;) {
-            more = false;
-            for (int w = 0; w < BLOCK; w += WARP) more |= run_warp(backwards ? BLOCK - WARP - w : w, backwards);
+    for (int first = 0; first < blocks; first += RESIDENT) {
+        const int count = blocks - first < RESIDENT ? blocks - first : RESIDENT;
+        for (int b = 0; b < count; ++b)
+            for (Fiber& fiber : fibers[b]) fiber.state = READY;
+        for (int done = 0; done < count;) {
+            done = 0;
+            for (int b = 0; b < count; ++b) {
+                blockIdx.x = backwards ? blocks - 1 - first - b : first + b;
+                done += run_block(fibers[b], backwards);
+            }
         }
     }
 }

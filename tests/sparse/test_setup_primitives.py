@@ -4,19 +4,16 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from gpusolve.sparse import prepare
-from gpusolve.sparse.components import label_components
+from gpusolve.sparse.components import components
 from gpusolve.sparse.keyed_sum import sum_by_key
 from gpusolve.sparse.merge import contract, group
-from gpusolve.sparse.scan import scan
+from gpusolve.sparse.pattern import Labels
 from gpusolve.sparse.system import MatrixSystem
 from tests.reference import grid, laplacian, magnetic, random_vector, star
 
 
-def test_scan(device, rng):
-    for n in [0, 1, 2047, 2048, 65_536, 65_537, device.size(5_000_001, 70_001)]:
-        items = rng.integers(5, size=n, dtype=np.int32)
-        sums = device.host(scan(device.backend, device.array(items)))
-        assert np.array_equal(sums, np.r_[0, np.cumsum(items)])
+def labelled(device, labels, count):
+    return Labels(device.array(labels), device.array(np.array([count], np.int32)))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex128])
@@ -34,7 +31,7 @@ def test_sum_by_key_keeps_each_key_in_its_own_units(device, rng, dtype):
 
 def test_group(device, rng):
     labels = np.minimum(rng.integers(-1, 900, size=3000, dtype=np.int32), 400)
-    members = group(device.backend, device.array(labels), 402)
+    members = group(device.backend, labelled(device, labels, 402), 402)
     indptr, indices = device.host(members.indptr), device.host(members.indices)
     for label in range(402):
         found = np.sort(indices[indptr[label] : indptr[label + 1]])
@@ -54,7 +51,7 @@ def test_contract_gives_the_galerkin_product(device, rng, A):
     matrix, runs = prepare(device.matrix(A)), []
     for _ in range(2):
         entries = matrix.pattern.entries()
-        coarse, places, _ = contract(backend, entries, device.array(labels), n // 3)
+        coarse, places, _ = contract(backend, entries, labelled(device, labels, n // 3))
         values = sum_by_key(backend, places, matrix.values, coarse.indices.size)
         runs.append([device.host(array) for array in (values, coarse.indices, coarse.indptr)])
     assert np.array_equal(sp.csr_array(tuple(runs[0]), shape=expected.shape).toarray(), expected)
@@ -66,9 +63,9 @@ def test_components(device, rng):
     n = device.size(200_000, 3000)
     A = laplacian(n, *rng.integers(n, size=(2, int(0.6 * n))))
     matrix = prepare(device.matrix(A))
-    labels, count = label_components(matrix, matrix.pattern.entries(), True, None)
+    labels, count = components(device.backend, matrix.pattern.entries(), matrix.values, True, None)[0]
     expected_count, expected = connected_components(A)
-    assert count == expected_count
+    assert device.host(count)[0] == expected_count
     assert np.array_equal(device.host(labels), expected)
 
 

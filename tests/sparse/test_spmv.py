@@ -106,3 +106,10 @@ def test_real_matrix_and_complex_vector(device, rng):
 def test_wrong_length(device):
     with pytest.raises(ValueError, match="shape"):
         spmv(device.matrix(line(3)), device.array(np.ones(4)))
+
+
+def test_a_prepared_matrix_with_hubs(device, rng):
+    lengths = np.r_[900, rng.integers(9, size=1995), 700, 0, 2000, 3]
+    A = with_row_lengths(rng, lengths, 2000)
+    A = sp.csr_array(A + 2 * A.T)
+    check(device, rng, A, prepare(device.matrix(A)))

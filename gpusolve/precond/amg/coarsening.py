@@ -12,7 +12,7 @@ from gpusolve.runtime.reduction import Sum
 from gpusolve.sparse.keyed_sum import sum_by_key
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.merge import contract, group
-from gpusolve.sparse.pattern import Entries, Pattern, entries_of, rows_within
+from gpusolve.sparse.pattern import Entries, Labels, Pattern, entries_of, rows_within
 
 FEWEST_PASSES, MOST_PASSES = 2, 3
 ENOUGH_LOSS = 1.58  # after two passes, a 3-D grid has lost at most 1.5 and a 2-D grid more
@@ -47,21 +47,22 @@ def coarsen(
     device, entries, values = fine.pattern.device, fine.pattern.entries(), fine.values
     labels, places, short_rows = None, None, True
     for passes in range(1, MOST_PASSES + 1):
-        merged, count = match(device, entries, values, size, sign, symmetric)
+        merged = match(device, entries, values, size, sign, symmetric)
+        entries, moved, short = contract(device, entries, merged)
+        count = entries.indptr.size - 1
         if count == 0:
             return None
-        entries, moved, short = contract(device, entries, merged, count)
         short_rows &= short
         values = sum_by_key(device, moved, values, entries.indices.size)
-        size = sum_by_key(device, merged, size, count)
-        labels, places = _then(device, labels, merged), _then(device, places, moved)
+        size = sum_by_key(device, merged.of, size, count)
+        labels, places = _then(device, labels, merged.of), _then(device, places, moved)
         if passes >= FEWEST_PASSES or count <= small_enough:
             loss = _loss(device, entries, values, size)
             if loss >= ENOUGH_LOSS or count <= small_enough:
                 break
     if count > max(STALLED * fine.n, small_enough):
         return None
-    restriction = Matrix.csr(group(device, labels, count, short_rows), None)
+    restriction = Matrix.csr(group(device, Labels(labels, merged.total), count, short_rows), None)
     pattern = Pattern(device, count, entries.indptr, entries.indices, short_rows)
     coarsening = Coarsening(labels, restriction, pattern, places, loss)
     return coarsening, coarsening.galerkin(fine, values)

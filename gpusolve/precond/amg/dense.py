@@ -10,7 +10,7 @@ from gpusolve.precond.amg.laplacian import Laplacian
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.gpu import BLOCK, WARP, Gpu
 from gpusolve.runtime.kernel import gpu_kernel, jit, kernel
-from gpusolve.sparse.components import find_roots
+from gpusolve.sparse.components import components
 from gpusolve.sparse.pattern import entries_of
 
 TILE, TILES_PER_BLOCK, MOST_ROWS = 32, 4, 1024  # as in dense.cu
@@ -30,7 +30,8 @@ class DenseInverse:
         self._device, self._n = A.pattern.device, A.n
         grounded = None
         if singular:
-            grounded = find_roots(self._device, A.pattern.entries(), A.values, False, A.row_sums)[1]
+            graph = (A.pattern.entries(), A.values, False, A.row_sums)
+            grounded = components(self._device, *graph).firsts
         width = -(-max(A.n, 1) // TILE) * TILE
         dense = self._device.zeros((width, width), A.row_sums.dtype)
         self._device.run(fill_dense, width * WARP, A.n, *A.arrays, grounded, unit, shift, dense)

@@ -2,9 +2,11 @@
 // each other become a pair. A proposal is one integer whose bits rank the edge, with the other
 // end in the low half, so atomicMax picks the best whatever the order of the threads.
 #include "sparse/entries.cuh"
+#include "sparse/scan.cuh"
 
 using Key = unsigned long long;
 
+constexpr int ROUNDS = 3;
 constexpr float WEAKEST_PAIR = 0.125f, WEAKEST_JOIN = 0.125f;
 constexpr int GRADE_SHIFT = 52, ROUND_SHIFT = 61;
 constexpr int FACTOR_OF_FOUR = 4;  // in grades
@@ -19,54 +21,83 @@ __device__ inline Key tie_break(unsigned low, unsigned distance) {
     return Key(~(low / distance) & 1) << 51 | Key(__clz(distance)) << 46 | Key(scramble(low * 31337 + distance) & 0x3fff) << 32;
 }
 
-// `size` is 0 for a row that is left out, and `mate` is a row's partner + 1, or 0. Round 0
-// fills `best`; later rounds fill `proposals`, and outrank what earlier ones left there.
+struct Matching {
+    int* count;
+    int* unpaired;  // whether any row is, after each round
+    Key* best;      // the proposals of round 0
+    Key* later;     // those of later rounds, each of which outranks the one before
+    Key* hosts;
+    int* mate;  // a row's partner + 1, or 0
+    int* before;
+};
+
 template <class V>
-KERNEL propose(Index n, Entries A, const V* values, const double* size, double sign, bool symmetric,
-               Index round, const int* mate, const unsigned long long* best, unsigned long long* proposals) {
-    for (Index k : my_items(n)) {
-        const int i = A.rows[k], j = A.indices[k];
-        if (symmetric ? j <= i : j == i) continue;
-        if (round > 0 && (mate[i] || mate[j])) continue;
+__device__ void propose(int round, Index entries, Entries A, const V* values, const double* size, double sign,
+                        bool symmetric, Matching m) {
+    Key* proposals = round ? m.later : m.best;
+    for (Index k : my_items(entries)) {
+        const int i = A.rows[k];
+        if (round && m.mate[i]) continue;
+        const int j = A.indices[k];
+        if ((symmetric ? j <= i : j == i) || (round && m.mate[j])) continue;
         const double link = -sign * real(values[k]), own = size[i], other = size[j];
         if (own == 0 || other == 0) continue;
         const float weight = link / own + link / other;
         if (!(weight >= WEAKEST_PAIR)) continue;
         const Key level = grade(weight);
-        if (round > 0 && level + FACTOR_OF_FOUR < max(best[i], best[j]) >> GRADE_SHIFT) continue;
+        if (round && level + FACTOR_OF_FOUR < max(m.best[i], m.best[j]) >> GRADE_SHIFT) continue;
         const Key key = Key(round) << ROUND_SHIFT | level << GRADE_SHIFT | tie_break(min(i, j), max(i, j) - min(i, j));
         atomicMax(proposals + i, key | j);
         atomicMax(proposals + j, key | i);
     }
 }
 
-KERNEL accept(Index n, const unsigned long long* proposals, int* mate) {
-    for (Index i : my_items(n)) {
+__device__ inline void accept(int round, Index rows, Matching m) {
+    const Key* proposals = round ? m.later : m.best;
+    bool unpaired = false;
+    for (Index i : my_items(rows)) {
+        if (m.mate[i]) continue;
         const Key key = proposals[i];
         const int j = unsigned(key);
-        if (key && !mate[i] && proposals[j] == (key - j | i)) mate[i] = j + 1;
+        if (key && proposals[j] == (key - j | i)) m.mate[i] = j + 1;
+        else unpaired = true;
     }
+    if (__ballot_sync(ALL_LANES, unpaired) && lane() == 0) m.unpaired[round] = 1;
 }
 
 // A row left alone finds its strongest paired neighbour, if that link is strong enough.
 template <class V>
-KERNEL find_hosts(Index n, Entries A, const V* values, const double* size, double sign, const int* mate,
-                  unsigned long long* hosts) {
-    for (Index k : my_items(n)) {
+__device__ void find_hosts(Index entries, Entries A, const V* values, const double* size, double sign, Matching m) {
+    for (Index k : my_items(entries)) {
         const int i = A.rows[k];
-        if (mate[i] || size[i] == 0) continue;
+        if (m.mate[i] || size[i] == 0) continue;
         const int j = A.indices[k];
         const float share = -sign * real(values[k]) / size[i];
-        if (share >= WEAKEST_JOIN && mate[j]) atomicMax(hosts + i, Key(__float_as_uint(share)) << 32 | j);
+        if (share >= WEAKEST_JOIN && m.mate[j]) atomicMax(m.hosts + i, Key(__float_as_uint(share)) << 32 | j);
     }
 }
 
-// A pair's lower row leads it, and its guests.
-KERNEL choose_leaders(Index n, const double* size, const int* mate, const unsigned long long* hosts,
-                      int* leaders, int* chosen) {
-    for (Index i : my_items(n)) {
-        const int member = hosts[i] ? unsigned(hosts[i]) : i;
-        const int leader = leaders[i] = mate[member] ? min(member, mate[member] - 1) : member;
-        chosen[i] = leader == i && size[i] != 0;
+// `size` is 0 for a row that is left out.
+template <class V>
+KERNEL match_rows(Index n, Index rows, Entries A, const V* values, const double* size, double sign,
+                  bool symmetric, int* labels, Matching m, Barrier barrier) {
+    const Index entries = A.indptr[rows];
+    bool unpaired = true;
+    for (int round = 0; round < ROUNDS && unpaired; ++round) {
+        propose(round, entries, A, values, size, sign, symmetric, m);
+        barrier.wait();
+        accept(round, rows, m);
+        barrier.wait();
+        unpaired = m.unpaired[round];
     }
+    if (unpaired) find_hosts(entries, A, values, size, sign, m);
+    barrier.wait();
+
+    for (Index i : my_items(rows)) {  // a pair's lower row leads it, and its guests
+        const int member = m.hosts[i] ? unsigned(m.hosts[i]) : i;
+        labels[i] = m.mate[member] ? min(member, m.mate[member] - 1) : member;
+    }
+    auto leads = [&](Index i) { return m.mate[i] ? m.mate[i] > i : !m.hosts[i] && size[i] != 0; };
+    const int count = number_by_leader(rows, leads, m.before, labels, barrier);
+    if (thread_index() == 0) *m.count = count;
 }

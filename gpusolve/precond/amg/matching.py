@@ -6,33 +6,53 @@ however few are left: without that bound, graphs with wide-ranging weights do no
 
 from __future__ import annotations
 
+from functools import singledispatch
+
 import numpy as np
 
 from gpusolve.runtime.device import Array, Device
-from gpusolve.runtime.kernel import jit, kernel
-from gpusolve.sparse.components import number_by_leader
-from gpusolve.sparse.pattern import Entries, entries_of, rows_within
+from gpusolve.runtime.gpu import Gpu
+from gpusolve.runtime.kernel import cpu_kernel, gpu_kernel, jit
+from gpusolve.runtime.phases import workspace
+from gpusolve.sparse.pattern import Entries, Labels, entries_of
 
+# All as in matching.cu, which explains them.
 ROUNDS = 3
-WEAKEST_PAIR = WEAKEST_JOIN = 0.125  # the rest are as in matching.cu
+WEAKEST_PAIR = WEAKEST_JOIN = 0.125
 GRADE_SHIFT, ROUND_SHIFT, FACTOR_OF_FOUR = 52, 61, 4
 LOW_HALF = 0xFFFFFFFF
 
+match_rows = gpu_kernel(__file__, "match_rows")
 
+
+@singledispatch
 def match(
     device: Device, entries: Entries, values: Array, size: Array, sign: float, symmetric: bool
-) -> tuple[Array, int]:
-    """Each row's aggregate, or -1 where `size` is 0, and the number of aggregates."""
-    n, count, A = size.size, values.size, device.struct(entries)
-    best, later, hosts, mate, chosen = device.scratch(*[(n, np.uint64)] * 3, *[(n, np.int32)] * 2)
+) -> Labels:
+    """Each row's aggregate, or -1 where `size` is 0."""
+    n, graph = size.size, (entries.indptr, entries.indices, values, size, sign)
+    best, later, mate = np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n, np.int32)
     for round_ in range(ROUNDS):
         proposals = later if round_ else best
-        device.run(propose, count, A, values, size, sign, symmetric, round_, mate, best, proposals)
-        device.run(accept, n, proposals, mate)
-    device.run(find_hosts, count, A, values, size, sign, mate, hosts)
-    leaders = device.empty(n, np.int32)
-    device.run(choose_leaders, n, size, mate, hosts, leaders, chosen)
-    return leaders, number_by_leader(device, leaders, chosen)
+        if symmetric:
+            device.run(_propose_by_row, n, *graph, False, round_, mate, best, proposals)
+        else:
+            _propose_by_row.twin(np.uint64(0), np.uint64(n), *graph, True, round_, mate, best, proposals)
+        device.run(_accept, n, proposals, mate)
+    labels = np.empty(n, np.int32)
+    device.run(_choose_leaders, n, *graph, mate, labels)
+    return Labels(labels, np.array([_number(labels, mate)]))
+
+
+@match.register
+def _(
+    device: Gpu, entries: Entries, values: Array, size: Array, sign: float, symmetric: bool
+) -> Labels:
+    n, labels = size.size, device.empty(size.size, np.int32)
+    work = workspace(device, "Matching", 4, 4 * ROUNDS, 8 * n, 8 * n, 8 * n, 4 * n, 4 * n + 4)
+    graph = (n, device.struct(entries), values, size, sign, symmetric)
+    device.run(match_rows, max(n, values.size), *graph, labels, work.arrays, work.barrier)
+    return Labels(labels, work.head[:1])
 
 
 @jit
@@ -50,71 +70,85 @@ def _tie_break(low: int, distance: int) -> int:
     return is_even << 51 | nearness << 46 | ((lot ^ lot >> 16) & 0x3FFF) << 32
 
 
-@kernel(serial=True)
-def propose(
+@cpu_kernel
+def _propose_by_row(
     start: int,
     stop: int,
-    A: Entries,
+    indptr: Array,
+    indices: Array,
     values: Array,
     size: Array,
     sign: float,
-    symmetric: bool,
+    both_ends: bool,
     round_: int,
     mate: Array,
     best: Array,
     proposals: Array,
 ) -> None:
-    indptr, indices = A.indptr, A.indices
-    best, proposals = best.view(np.int64), proposals.view(np.int64)
-    for i in rows_within(indptr, start, stop):
+    """In a symmetric matrix each row sees all its edges, so threads need not write to others."""
+    for i in range(start, stop):
         if mate[i] or size[i] == 0:
             continue
+        row, top = np.int64(i), proposals[i]
         for k in entries_of(indptr, i):
             j = np.uint64(indices[k])
-            if (j <= i if symmetric else j == i) or (round_ and mate[j]) or size[j] == 0:
+            if j == i or (round_ and mate[j]) or size[j] == 0:
                 continue
-            link = -sign * values[k].real
+            link, column = -sign * values[k].real, np.int64(j)
             weight = np.float32(link / size[i] + link / size[j])
-            if not weight >= WEAKEST_PAIR:
-                continue
             level = _bits(np.float32(1.04) * weight) >> 22 & 511
+            key = round_ << ROUND_SHIFT | level << GRADE_SHIFT
+            if not weight >= WEAKEST_PAIR or (key >> GRADE_SHIFT < top >> GRADE_SHIFT and not both_ends):
+                continue
             if round_ and level + FACTOR_OF_FOUR < max(best[i], best[j]) >> GRADE_SHIFT:
                 continue
-            row, column = np.int64(i), np.int64(j)
-            key = round_ << ROUND_SHIFT | level << GRADE_SHIFT
             key |= _tie_break(min(row, column), abs(row - column))
-            proposals[i] = max(proposals[i], key | column)
-            proposals[j] = max(proposals[j], key | row)
+            top = max(top, key | column)
+            if both_ends:
+                proposals[j] = max(proposals[j], key | row)
+        proposals[i] = top
 
 
-@kernel()
-def accept(start: int, stop: int, proposals: Array, mate: Array) -> None:
+@cpu_kernel
+def _accept(start: int, stop: int, proposals: Array, mate: Array) -> None:
     for i in range(start, stop):
         key = proposals[i]
-        j = key & np.uint64(LOW_HALF)
-        if key and not mate[i] and proposals[j] == (key - j | i):
+        j = key & LOW_HALF
+        if key and not mate[i] and proposals[j] == (key - j | np.int64(i)):
             mate[i] = j + 1
 
 
-@kernel()
-def find_hosts(
-    start: int, stop: int, A: Entries, values: Array, size: Array, sign: float, mate: Array, hosts: Array
-) -> None:
-    indptr, indices = A.indptr, A.indices
-    for i in rows_within(indptr, start, stop):
-        if mate[i] or size[i] == 0:
-            continue
-        for k in entries_of(indptr, i):
-            share = np.float32(-sign * values[k].real / size[i])
-            if share >= WEAKEST_JOIN and mate[indices[k]]:
-                hosts[i] = max(hosts[i], np.uint64(_bits(share) << 32 | indices[k]))
-
-
-@kernel()
-def choose_leaders(
-    start: int, stop: int, size: Array, mate: Array, hosts: Array, leaders: Array, chosen: Array
+@cpu_kernel
+def _choose_leaders(
+    start: int,
+    stop: int,
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    size: Array,
+    sign: float,
+    mate: Array,
+    leaders: Array,
 ) -> None:
     for i in range(start, stop):
-        member = np.int64(hosts[i]) & LOW_HALF if hosts[i] else np.int64(i)
-        leaders[i] = leader = min(member, mate[member] - 1) if mate[member] else member
-        chosen[i] = leader == np.int64(i) and size[i] != 0
+        member, host = np.int64(i), 0
+        if not mate[i] and size[i] != 0:
+            for k in entries_of(indptr, i):
+                share = np.float32(-sign * values[k].real / size[i])
+                if share >= WEAKEST_JOIN and mate[indices[k]]:
+                    host = max(host, _bits(share) << 32 | indices[k])
+            member = host & LOW_HALF if host else member
+        leaders[i] = min(member, mate[member] - 1) if mate[member] else member if size[i] else -1
+
+
+@jit
+def _number(leaders: Array, numbers: Array) -> int:
+    """Replaces each leader by its number, and counts them. `numbers` is room to work in."""
+    count = 0
+    for i in range(len(leaders)):
+        numbers[i] = count
+        count += leaders[i] == i
+    for i in range(len(leaders)):
+        if leaders[i] >= 0:
+            leaders[i] = numbers[leaders[i]]
+    return count

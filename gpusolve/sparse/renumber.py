@@ -1,0 +1,148 @@
+"""Renumbers a badly ordered mesh, so that neighbouring rows read neighbouring parts of x.
+
+A product with scattered columns is bound by cache misses, not by bandwidth.
+"""
+
+from __future__ import annotations
+
+from functools import singledispatch
+from typing import NamedTuple
+
+import numpy as np
+
+from gpusolve.runtime.device import Array, Device
+from gpusolve.runtime.gpu import Gpu
+from gpusolve.runtime.kernel import cpu_kernel, gpu_kernel, jit, kernel
+from gpusolve.runtime.phases import workspace
+from gpusolve.runtime.reduction import Sum
+from gpusolve.sparse.matrix import Matrix
+from gpusolve.sparse.merge import group
+from gpusolve.sparse.pattern import Labels, Pattern, entries_of
+
+FEWEST_ROWS = 150_000  # a shorter x stays in the cache in any order
+CLUSTER, NEAR = 256, 128  # as in renumber.cu
+
+grow_clusters = gpu_kernel(__file__, "grow_clusters")
+permute_matrix = gpu_kernel(__file__, "permute_matrix")
+
+
+class Numbering(NamedTuple):
+    device: Device
+    order: Array  # our row i is the caller's row order[i]
+    place: Array  # the inverse
+
+    def inwards(self, x: Array) -> Array:
+        return self._gather(self.order, x)
+
+    def outwards(self, x: Array) -> Array:
+        return self._gather(self.place, x)
+
+    def _gather(self, order: Array, x: Array) -> Array:
+        out = self.device.empty(x.size, x.dtype)
+        self.device.run(gather, x.size, order, x, out)
+        return out
+
+
+def better_order(A: Matrix) -> Array | None:
+    """The rows, cluster by cluster; None if their own order is good enough or hubs defeat any."""
+    device, n, pattern = A.device, A.shape[0], A.pattern
+    if n < FEWEST_ROWS or A.storage != "CSR" or not pattern.short_rows:
+        return None
+    scattered = Sum(device)
+    device.run(count_scattered, n, pattern.indptr, pattern.indices, scattered)
+    if scattered.read()[0] < n / 2:
+        return None
+    count = -(-n // CLUSTER)
+    labels = Labels(_clusters(device, pattern), device.upload(np.array([count], np.int32)))
+    return group(device, labels, count).indices
+
+
+def renumbered(A: Matrix, order: Array) -> tuple[Matrix, Numbering]:
+    """A[order][:, order]. Entries keep their order within a row, so rows are no longer sorted."""
+    device, old, n = A.device, A.pattern, A.shape[0]
+    place, indptr = device.empty(n, np.int32), device.empty(n + 1, np.int32)
+    indices, values = device.empty(old.size, np.int32), device.empty(old.size, A.dtype)
+    _permute(device, order, (old.indptr, old.indices, A.values), place, (indptr, indices, values))
+    pattern = Pattern(device, n, indptr, indices, old.short_rows)
+    return Matrix.csr(pattern, values), Numbering(device, order, place)
+
+
+@singledispatch
+def _clusters(device: Device, pattern: Pattern) -> Array:
+    labels = np.full(pattern.shape[0], -1, np.int32)
+    _breadth_first(pattern.indptr, pattern.indices, labels, np.empty_like(labels))
+    return labels
+
+
+@_clusters.register
+def _(device: Gpu, pattern: Pattern) -> Array:
+    labels, barrier = device.empty(pattern.shape[0], np.int32), workspace(device).barrier
+    device.run(grow_clusters, labels.size, pattern.indptr, pattern.indices, labels, barrier)
+    return labels
+
+
+@singledispatch
+def _permute(device: Device, order: Array, old: tuple, place: Array, new: tuple) -> None:
+    place[order] = np.arange(order.size, dtype=np.int32)
+    new[0][0] = 0
+    np.cumsum(np.diff(old[0])[order], out=new[0][1:])
+    device.run(_copy_rows, order.size, order, *old, place, *new)
+
+
+@_permute.register
+def _(device: Gpu, order: Array, old: tuple, place: Array, new: tuple) -> None:
+    device.run(permute_matrix, order.size, order, *old, place, *new, workspace(device).barrier)
+
+
+@jit
+def _breadth_first(indptr: Array, indices: Array, labels: Array, queue: Array) -> None:
+    head = tail = 0
+    for seed in range(0, len(labels), CLUSTER):
+        labels[seed], queue[tail] = seed // CLUSTER, seed
+        tail += 1
+    while head < tail:
+        i = np.uint64(queue[head])
+        head += 1
+        for k in entries_of(indptr, i):
+            if labels[indices[k]] < 0:
+                labels[indices[k]], queue[tail] = labels[i], indices[k]
+                tail += 1
+    for row in range(len(labels)):
+        if labels[row] < 0:
+            labels[row] = row // CLUSTER
+
+
+@cpu_kernel
+def _copy_rows(
+    start: int,
+    stop: int,
+    order: Array,
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    place: Array,
+    new_indptr: Array,
+    new_indices: Array,
+    new_values: Array,
+) -> None:
+    for i in range(start, stop):
+        shift = np.uint64(indptr[order[i]] - new_indptr[i])
+        for k in entries_of(new_indptr, i):
+            new_indices[k], new_values[k] = place[indices[k + shift]], values[k + shift]
+
+
+@kernel()
+def count_scattered(start: int, stop: int, indptr: Array, indices: Array) -> float:
+    count = 0.0
+    for i in range(max(np.int64(start), 1), np.int64(stop)):
+        before, begin, end = indptr[i - 1], indptr[i], indptr[i + 1]
+        if before < begin < end:
+            first, last = indices[before] - indices[begin], indices[begin - 1] - indices[end - 1]
+            count += min(abs(first), abs(last)) > NEAR
+    return count
+
+
+@kernel()
+def gather(start: int, stop: int, order: Array, x: Array, out: Array) -> None:
+    for i in range(start, stop):
+        out[i] = x[order[i]]
