@@ -61,7 +61,10 @@ def default(problem: Problem, on_gpu: bool, with_peers: bool) -> dict[str, Any]:
     A = to_device(problem.A, on_gpu)
     doubled, solver = A.copy(), gpusolve.Solver(A, device=ours.result.device)
     doubled.data *= 2
-    updates = [wall_time(lambda: solver.update(doubled), on_gpu)[0] for _ in range(3)]
+    updates = []
+    for _ in range(5 if on_gpu else 1):  # as set-up does, this counts capturing the graph
+        solver.update(doubled)
+        updates.append(solver.solve(to_device(problem.b, on_gpu), maxiter=1).timings["setup"])
     row = {
         "problem": problem.name,
         "choice": ours.result.precond,

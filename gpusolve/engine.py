@@ -51,6 +51,8 @@ class Engine:
                 self._built[first.precond] = reusable.updated(system)
         if not misfit(first.method, system):
             self.preconditioner(first)
+        if isinstance(system, MatrixSystem):
+            system.survey.forget_rows()
 
     def preconditioner(self, choice: Choice) -> Any:
         """One of ours, or the caller's operator."""

@@ -20,9 +20,10 @@ from gpusolve.runtime.arrays import float_type, move, wide
 from gpusolve.runtime.cpu import CPU
 from gpusolve.runtime.device import Array, Device
 from gpusolve.sparse.ingest import entry_count, home_of, read_matrix
+from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.operator import is_operator
-from gpusolve.sparse.renumber import better_order
-from gpusolve.sparse.system import MatrixSystem, OperatorSystem, System
+from gpusolve.sparse.renumber import better_order, renumbered
+from gpusolve.sparse.system import MatrixSystem, OperatorSystem, System, check_square
 from gpusolve.sparse.validate import same_pattern
 from gpusolve.stopwatch import Stopwatch
 
@@ -170,25 +171,31 @@ class Solver:
         self._engine, self._setup_times = engine, stopwatch.times
 
     def _system(self, A: Any, stopwatch: Stopwatch) -> System:
-        old = self._engine.system if self._engine else None
-        if old is not None and (is_operator(A) or not isinstance(old, MatrixSystem)):
-            raise ValueError("update works on matrices, not linear operators; make a new Solver")
+        if self._engine is not None:
+            return self._updated_system(self._engine.system, A, stopwatch)
         if is_operator(A):
             return OperatorSystem(A, self._device, _home(A, None), self._nullspace)
+        matrix, numbering = read_matrix(A, self._device, transfer=stopwatch.move).fastest(), None
+        check_square(matrix.shape)
+        # The caller's own preconditioner expects the caller's order.
+        if isinstance(self._precond, str) and (order := better_order(matrix)) is not None:
+            matrix, numbering = renumbered(matrix, order)
+        return MatrixSystem(matrix, self._nullspace, numbering)
+
+    def _updated_system(self, old: System, A: Any, stopwatch: Stopwatch) -> System:
+        if is_operator(A) or not isinstance(old, MatrixSystem):
+            raise ValueError("update works on matrices, not linear operators; make a new Solver")
         matrix = read_matrix(A, self._device, transfer=stopwatch.move)
-        if not isinstance(old, MatrixSystem):
-            own = isinstance(self._precond, str)  # the caller's object expects the caller's order
-            return MatrixSystem(matrix, self._nullspace, better_order if own else lambda _: None)
-        system, order = None, old.numbering and old.numbering.order
-        if matrix.shape == old.matrix.shape:
-            system = MatrixSystem(matrix, self._nullspace, lambda _: order)
-        if system is None or not same_pattern(system.matrix.pattern, old.matrix.pattern):
+        if old.numbering and matrix.shape == old.matrix.shape:
+            matrix = renumbered(matrix, old.numbering.order)[0]
+        if not same_pattern(matrix.pattern, old.matrix.pattern):
             raise ValueError(
                 f"update needs the same pattern: the solver's matrix is {old.matrix}, and the "
                 f"new one, {matrix}, has entries elsewhere. Keep entries that have become "
                 "zero as stored zeros, or make a new Solver"
             )
-        return system
+        matrix = Matrix.csr(old.matrix.pattern, matrix.values).fastest()
+        return MatrixSystem(matrix, self._nullspace, old.numbering)
 
     def _solve_columns(
         self, engine: Engine, b: Array, x0: Array, request: Request, callback: Callback | None

@@ -40,20 +40,32 @@ def sum_squares(start: int, stop: int, x: Array) -> tuple[float, float, float]:
     return _scaled_squares(start, stop, x)
 
 
+def _root(small: float, medium: float, large: float) -> float:
+    small, medium, large = math.sqrt(small) / GROW, math.sqrt(medium), math.sqrt(large) / SHRINK
+    return medium if math.isnan(medium) else math.hypot(large, math.hypot(medium, small))
+
+
+_compiled_root = jit(_root)
+
+
 @kernel()
 def root_of_squares(start: int, stop: int, sums: Array, norm: Array) -> None:
-    small, medium, large = np.sqrt(sums[0]) / GROW, np.sqrt(sums[1]), np.sqrt(sums[2]) / SHRINK
-    norm[0] = medium if np.isnan(medium) else math.hypot(large, math.hypot(medium, small))
+    norm[0] = _compiled_root(sums[0], sums[1], sums[2])
 
 
-def norm_on_device(device: Device, x: Array, dtype: DTypeLike = np.float64) -> Array:
-    """‖x‖ as a one-element array."""
-    sums, result = Sum(device, 3), device.empty(1, dtype)
+def _squares(device: Device, x: Array) -> Sum:
+    sums = Sum(device, 3)
     device.run(sum_squares, x.size, strided(device, x), sums)
-    device.run(root_of_squares, 1, sums.totals, result)
+    return sums
+
+
+def norm_on_device(device: Device, x: Array, dtype: DTypeLike) -> Array:
+    """‖x‖ as a one-element array."""
+    result = device.empty(1, dtype)
+    device.run(root_of_squares, 1, _squares(device, x).totals, result)
     return result
 
 
 def norm(device: Device, x: Array) -> float:
     """‖x‖ on the host."""
-    return float(device.download(norm_on_device(device, x))[0])
+    return _root(*_squares(device, x).read())

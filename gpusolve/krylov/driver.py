@@ -40,7 +40,7 @@ class Driver:
                 for action in self._step:
                     action()
             else:
-                steps = min(_steps_worth_queueing(history, target), limit - done)
+                steps = min(_steps_worth_queueing(history, target, 6 * self._repeats), limit - done)
                 for _ in range(min(math.ceil(steps / self._repeats), self._most_replays)):
                     self._replay()
             status = method.monitor.read(history)
@@ -49,14 +49,14 @@ class Driver:
         return status, history
 
 
-def _steps_worth_queueing(history: list[float], target: float) -> int:
+def _steps_worth_queueing(history: list[float], target: float, at_first: int) -> int:
     """Most of those that the recent rate predicts. Too many cost time, but change no result."""
     done = len(history)
-    if done < 4:
-        return 4 - done
+    if done < 2:
+        return at_first
     span = done // 2
     digits_per_step = math.log(history[-1 - span] / history[-1]) / span
     if digits_per_step <= 0:
         return done
     remaining = math.log(history[-1] / target) / digits_per_step
-    return max(1, min(math.ceil(0.8 * remaining), 3 * done))
+    return max(1, min(math.ceil(0.8 * remaining), 4 * done))

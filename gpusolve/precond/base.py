@@ -35,7 +35,7 @@ class Preconditioner(Operator):
             raise ValueError(f"{cls.name} needs A's entries; pass a matrix, not a linear operator")
         chosen = select.choose_device(device, home_of(A), entry_count(A))
         with chosen.activate():
-            built = cls(MatrixSystem(read_matrix(A, chosen), nullspace))
+            built = cls(MatrixSystem(read_matrix(A, chosen).fastest(), nullspace))
             chosen.synchronize()  # it may be used on another stream
             return built
 

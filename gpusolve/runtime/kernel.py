@@ -20,6 +20,7 @@ def jit(function: Callable[..., Any], *, reorder: bool = False) -> Any:
         "error_model": "numpy",
         "fastmath": {"reassoc", "nsz", "contract"} if reorder else {"contract"},
         "no_cfunc_wrapper": True,
+        "_nrt": False,  # no twin allocates, and threads would fight over reference counts
     }
     try:
         return numba.jit(function, cache=True, **options)

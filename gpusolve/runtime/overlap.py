@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from gpusolve.runtime.gpu import BLOCK
@@ -41,7 +41,11 @@ def _launch_kernel() -> Any:
     return launch
 
 
+@lru_cache(maxsize=256)
+def _config(blocks: int, stream: int) -> _Config:
+    return _Config((blocks, 1, 1, BLOCK, 1, 1, 0), stream, ctypes.addressof(_ATTRIBUTE), 1)
+
+
 def launch_overlapping(function: int, blocks: int, stream: int, table_address: int) -> int:
     """Returns the driver's status."""
-    config = _Config((blocks, 1, 1, BLOCK, 1, 1, 0), stream, ctypes.addressof(_ATTRIBUTE), 1)
-    return int(_launch_kernel()(config, function, table_address, None))
+    return int(_launch_kernel()(_config(blocks, stream), function, table_address, None))

@@ -12,7 +12,8 @@ from gpusolve.runtime.signature import cuda_type
 
 MOST_DIAGONALS = 32
 TABLE_ROWS = 256
-_RUN = 1024  # rows at a time, so that their sums stay in the L1 cache
+_BLOCK = 1024  # rows at a time, so that their sums stay in the L1 cache
+_STRIDE = np.uint64(16)  # classes that one instruction compares
 
 
 class Diagonals(NamedTuple):
@@ -34,47 +35,109 @@ def diagonal_rows(
     start: int,
     stop: int,
     values: Array,
-    row_class: Array | None,
     row_sums: Array | None,
     offsets: tuple[int, ...],
     x: Array,
     y: Array,
 ) -> None:
-    """Adds one diagonal at a time over a run of like rows, in loops that vectorise."""
-    first, stop = np.int64(start), np.int64(stop)
-    while first < stop:
-        last = min(first + _RUN, stop)
-        if row_class is not None:
-            last = _end_of_run(row_class, first, last)
+    """Adds diagonal after diagonal, in loops that vectorise."""
+    for first in range(np.int64(start), np.int64(stop), _BLOCK):
+        last = min(first + _BLOCK, np.int64(stop))
         for i in range(np.uint64(first), np.uint64(last)):
-            y[i] = y.dtype.type(0) if row_sums is None else row_sums[i] * x[i]
+            y[i] = _own_term(row_sums, i, x[i])
         for k in range(len(values)):
-            offset = offsets[k]
-            shift = np.uint64(offset)  # wraps, as does i + shift
-            low, high = max(first, -offset), min(last, len(x) - offset)
-            rows = range(np.uint64(low), np.uint64(max(low, high)))
-            if row_class is None:
-                for i in rows:
-                    term = values[k, i] * _input(x, i, shift, row_sums)
-                    if values[k, i] == 0:  # or an infinity would reach rows that do not use it
-                        term = y.dtype.type(0)
-                    y[i] += term
-            else:
-                value = values[k, row_class[first]]
-                if value != 0:
-                    for i in rows:
-                        y[i] += value * _input(x, i, shift, row_sums)
-        first = last
+            low, high = max(first, -offsets[k]), min(last, len(x) - offsets[k])
+            sums, entries = y[low : max(low, high)], values[k, low:]
+            own, other = x[low:], x[low + offsets[k] :]
+            for i in range(len(sums)):
+                sums[i] += _term(entries[i], other[i], own[i], row_sums)
 
 
 @jit
-def _input(x: Array, i: int, shift: np.uint64, row_sums: Array | None) -> complex:
-    return x[i + shift] if row_sums is None else x[i + shift] - x[i]
+def tabled_rows(
+    start: int,
+    stop: int,
+    table: Array,
+    row_class: Array,
+    row_sums: Array | None,
+    offsets: tuple[int, ...],
+    x: Array,
+    y: Array,
+) -> None:
+    """Treats a block as if all its rows were of its usual class, and then redoes the others."""
+    for first in range(np.int64(start), np.int64(stop), _BLOCK):
+        last = min(first + _BLOCK, np.int64(stop))
+        is_inside = first + min(offsets[0], 0) >= 0 and last + max(offsets[len(table) - 1], 0) <= len(x)
+        a, b, c = row_class[first], row_class[(first + last) // 2], row_class[last - 1]
+        usual = (a if a == c else b) if is_inside else -1
+        if is_inside:
+            for k in range(0, len(table), 5):
+                _add_five(first, last, table[k:, usual], offsets, k, row_sums, x, y)
+        i = _next_unusual(row_class, usual, np.uint64(first), np.uint64(last))
+        while i < np.uint64(last):
+            total, own, entries = _own_term(row_sums, i, x[i]), x[i], table[:, row_class[i]]
+            for k in range(len(table)):
+                if entries[k] != 0:
+                    total += _term(entries[k], x[i + np.uint64(offsets[k])], own, row_sums)
+            y[i] = total
+            i = _next_unusual(row_class, usual, i + np.uint64(1), np.uint64(last))
 
 
 @jit
-def _end_of_run(row_class: Array, first: int, limit: int) -> int:
-    for i in range(np.uint64(first), np.uint64(limit)):
-        if row_class[i] != row_class[np.uint64(first)]:
-            return np.int64(i)
-    return limit
+def _add_five(
+    first: int,
+    last: int,
+    entries: Array,
+    offsets: tuple[int, ...],
+    k: int,
+    row_sums: Array | None,
+    x: Array,
+    y: Array,
+) -> None:
+    """Diagonals k to k + 4 in one pass. With more, LLVM no longer vectorises the loop."""
+    a, xa = _stream(entries, 0, offsets, k, x, first)
+    b, xb = _stream(entries, 1, offsets, k, x, first)
+    c, xc = _stream(entries, 2, offsets, k, x, first)
+    d, xd = _stream(entries, 3, offsets, k, x, first)
+    e, xe = _stream(entries, 4, offsets, k, x, first)
+    sums, own = y[first:last], x[first:]
+    for i in range(len(sums)):
+        near = _term(a, xa[i], own[i], row_sums) + _term(b, xb[i], own[i], row_sums)
+        far = _term(c, xc[i], own[i], row_sums) + _term(d, xd[i], own[i], row_sums)
+        base = sums[i] if k else _own_term(row_sums, np.uint64(first + i), own[i])
+        sums[i] = base + _term(e, xe[i], own[i], row_sums) + near + far
+
+
+@jit
+def _stream(
+    entries: Array, j: int, offsets: tuple[int, ...], k: int, x: Array, first: int
+) -> tuple[complex, Array]:
+    if j < len(entries):
+        return entries[j], x[first + offsets[k + j] :]
+    return entries.dtype.type(0), x[first:]
+
+
+@jit
+def _own_term(row_sums: Array | None, i: int, own: complex) -> complex:
+    return type(own)(0) if row_sums is None else row_sums[i] * own
+
+
+@jit
+def _term(entry: complex, other: complex, own: complex, row_sums: Array | None) -> complex:
+    if row_sums is not None:
+        return entry * (other - own)
+    return entry * (other if entry != 0 else type(other)(0))  # or an infinity would spread
+
+
+@jit
+def _next_unusual(row_class: Array, usual: int, i: np.uint64, stop: np.uint64) -> np.uint64:
+    while usual >= 0 and i + _STRIDE <= stop:
+        differs = np.uint8(0)
+        for step in range(_STRIDE):
+            differs = np.uint8(differs | row_class[i + step] ^ np.uint8(usual))
+        if differs:
+            break
+        i += _STRIDE
+    while i < stop and row_class[i] == usual:
+        i += np.uint64(1)
+    return i

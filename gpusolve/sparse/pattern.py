@@ -29,6 +29,7 @@ class Pattern:
         self.device, self.indptr, self.indices = device, indptr, indices
         self.shape = (indptr.size - 1, columns)
         self.size = indices.size
+        self.offsets: list[int] | None = None  # of its diagonals, once stencil.py has looked
         self.short_rows = short_rows or self.size < PIECE
 
     @cached_property

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numba import types
 from numba.extending import overload
 
 from gpusolve.runtime.device import Array
 from gpusolve.runtime.kernel import kernel
 from gpusolve.sparse.csr import Csr, csr_rows
-from gpusolve.sparse.diagonals import diagonal_rows
+from gpusolve.sparse.diagonals import diagonal_rows, tabled_rows
 
 
 def multiply_rows(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
@@ -25,9 +26,14 @@ def _by_form(start: int, stop: int, A: Any, x: Array, y: Array) -> Callable[...,
         csr_rows(start, stop, A.indptr, A.indices, A.values, A.row_sums, x, y)
 
     def diagonals(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
-        diagonal_rows(start, stop, A.values, A.row_class, A.row_sums, A.offsets, x, y)
+        diagonal_rows(start, stop, A.values, A.row_sums, A.offsets, x, y)
 
-    return csr if A.instance_class is Csr else diagonals
+    def tabled(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
+        tabled_rows(start, stop, A.values, A.row_class, A.row_sums, A.offsets, x, y)
+
+    if A.instance_class is Csr:
+        return csr
+    return diagonals if A.types[A.fields.index("row_class")] == types.none else tabled
 
 
 @kernel(overlaps=True)

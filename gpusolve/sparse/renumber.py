@@ -64,6 +64,7 @@ def renumbered(A: Matrix, order: Array) -> tuple[Matrix, Numbering]:
     indices, values = device.empty(old.size, np.int32), device.empty(old.size, A.dtype)
     _permute(device, order, (old.indptr, old.indices, A.values), place, (indptr, indices, values))
     pattern = Pattern(device, n, indptr, indices, old.short_rows)
+    pattern.offsets = []  # clusters are no stencil
     return Matrix.csr(pattern, values), Numbering(device, order, place)
 
 

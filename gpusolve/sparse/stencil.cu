@@ -34,19 +34,15 @@ KERNEL find_offsets(Index n, const int* indptr, const int* indices, unsigned* se
     if (__ballot_sync(ALL_LANES, !fits) && lane() == 0) too_many = 1;
 }
 
-struct Offsets {
-    Index count, of[MOST_DIAGONALS];
-};
-
 // Copies the values into diagonals that start as zeros.
 template <class V>
 KERNEL fill_diagonals(Index n, const int* indptr, const int* indices, const V* values,
-                      Offsets offsets, V* diagonals) {
+                      const int* offsets, V* diagonals) {
     for (Index i : my_items(n))
         for (int k = indptr[i]; k < indptr[i + 1]; ++k) {
             int diagonal = 0;
-            while (offsets.of[diagonal] != indices[k] - i) ++diagonal;
-            diagonals[diagonal * n + i] += values[k];
+            while (offsets[diagonal] != indices[k] - i) ++diagonal;
+            diagonals[diagonal * n + i] = values[k];
         }
 }
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from functools import singledispatch
 
 import numpy as np
 
-from gpusolve.runtime.device import Array
-from gpusolve.runtime.kernel import jit, kernel
+from gpusolve.runtime.device import Array, Device
+from gpusolve.runtime.gpu import Gpu
+from gpusolve.runtime.kernel import cpu_kernel, gpu_kernel, jit, kernel
 from gpusolve.runtime.reduction import Max
 from gpusolve.sparse.diagonals import MOST_DIAGONALS, TABLE_ROWS, Diagonals
 from gpusolve.sparse.pattern import Pattern, entries_of
@@ -16,42 +17,55 @@ MOST_CLASSES = 192  # as in stencil.cu
 FEWEST_ROWS = 4096  # a smaller matrix does not repay the search
 MOST_PADDING = 1.5  # beyond this, the zeros outweigh the indices that are saved
 
-
-class Offsets(NamedTuple):
-    used: int
-    of: tuple[int, ...]
-
-    @property
-    def cuda_type(self) -> str:
-        return "Offsets"
+classify_rows = gpu_kernel(__file__, "classify_rows")
+check_classes = gpu_kernel(__file__, "check_classes")
 
 
 def as_diagonals(pattern: Pattern, values: Array, row_sums: Array | None) -> Diagonals | None:
     """The matrix as diagonals, with a table if few rows differ; None if CSR is better."""
+    if pattern.offsets is None:
+        pattern.offsets = _offsets(pattern)
+    device, n, count = pattern.device, pattern.shape[0], len(pattern.offsets)
+    if count == 0:
+        return None
+    offsets = (*pattern.offsets, *[0] * (MOST_DIAGONALS - count))
+
+    diagonals = device.zeros((count, n), values.dtype)
+    layout = device.upload(np.array(offsets, np.int32))
+    device.run(fill_diagonals, n, pattern.indptr, pattern.indices, values, layout, diagonals)
+
+    table, row_class = device.zeros((count, TABLE_ROWS), values.dtype), device.empty(n, np.uint8)
+    if _classify(device, diagonals, table, row_class):
+        return Diagonals(table, row_class, row_sums, offsets)
+    return Diagonals(diagonals, None, row_sums, offsets)
+
+
+@singledispatch
+def _classify(device: Device, diagonals: Array, table: Array, row_class: Array) -> bool:
+    """Fills the table with the distinct rows, and says whether they all fitted."""
+    device.run(_mark_changes, row_class.size, diagonals, row_class)
+    return bool(_look_up_changes(diagonals, table, row_class))
+
+
+@_classify.register
+def _(device: Gpu, diagonals: Array, table: Array, row_class: Array) -> bool:
+    (count, n), differs = diagonals.shape, Max(device)
+    hashes = device.zeros(TABLE_ROWS + 1, np.uint64)
+    device.run(classify_rows, n, count, diagonals, hashes, table, row_class)
+    device.run(check_classes, n, count, diagonals, table, row_class, differs)
+    return not differs.read()[0]
+
+
+def _offsets(pattern: Pattern) -> list[int]:
+    """The diagonals that hold its entries; none if storing those would not pay."""
     device, (n, columns) = pattern.device, pattern.shape
     if n != columns or n < FEWEST_ROWS or not 0 < pattern.size <= n * MOST_DIAGONALS:
-        return None
+        return []
     keys = device.zeros(MOST_DIAGONALS + 1, np.uint32)
     device.run(find_offsets, n, pattern.indptr, pattern.indices, keys)
     *found, too_many = device.download(keys).tolist()
-    found = sorted(key - n for key in found if key)
-    count = len(found)
-    if too_many or count * n > MOST_PADDING * pattern.size:
-        return None
-    offsets = (*found, *[0] * (MOST_DIAGONALS - count))
-
-    diagonals = device.zeros((count, n), values.dtype)
-    layout = device.struct(Offsets(count, offsets))
-    device.run(fill_diagonals, n, pattern.indptr, pattern.indices, values, layout, diagonals)
-
-    hashes = device.zeros(TABLE_ROWS + 1, np.uint64)
-    table, row_class = device.zeros((count, TABLE_ROWS), values.dtype), device.empty(n, np.uint8)
-    differs = Max(device)
-    device.run(classify_rows, n, count, diagonals, hashes, table, row_class)
-    device.run(check_classes, n, count, diagonals, table, row_class, differs)
-    if differs.read()[0]:
-        return Diagonals(diagonals, None, row_sums, offsets)
-    return Diagonals(table, row_class, row_sums, offsets)
+    offsets = sorted(key - n for key in found if key)
+    return [] if too_many or len(offsets) * n > MOST_PADDING * pattern.size else offsets
 
 
 @kernel(items_per_thread=4, serial=True)
@@ -77,18 +91,15 @@ def fill_diagonals(
     indptr: Array,
     indices: Array,
     values: Array,
-    offsets: Offsets,
+    offsets: Array,
     diagonals: Array,
 ) -> None:
-    table = np.empty(offsets.used, np.int64)  # indexing a tuple is slow
-    for diagonal in range(offsets.used):
-        table[diagonal] = offsets.of[diagonal]
     for i in range(start, stop):
         for k in entries_of(indptr, i):
-            diagonal = 0
-            while table[diagonal] != indices[k] - np.int64(i):
-                diagonal += 1
-            diagonals[diagonal, i] += values[k]
+            diagonal = np.uint64(0)
+            while offsets[diagonal] != indices[k] - np.int64(i):
+                diagonal += np.uint64(1)
+            diagonals[diagonal, i] = values[k]
 
 
 @jit
@@ -99,37 +110,28 @@ def _same_row(diagonals: Array, i: int, table: Array, slot: int) -> bool:
     return same
 
 
-@kernel(serial=True)
-def classify_rows(
-    start: int,
-    stop: int,
-    count: int,
-    diagonals: Array,
-    hashes: Array,
-    table: Array,
-    row_class: Array,
-) -> None:
-    row_class[:] = 0
-    used = slot = np.uint64(0)
-    for i in range(start, stop):
-        if used == 0 or not _same_row(diagonals, i, table, slot):
-            slot = np.uint64(0)
+@cpu_kernel
+def _mark_changes(start: int, stop: int, diagonals: Array, changed: Array) -> None:
+    changed[start:stop] = 0
+    changed[start] = 1
+    for diagonal in range(len(diagonals)):
+        for i in range(start + np.uint64(1), stop):
+            changed[i] |= diagonals[diagonal, i] != diagonals[diagonal, i - np.uint64(1)]
+
+
+@jit
+def _look_up_changes(diagonals: Array, table: Array, row_class: Array) -> bool:
+    """Replaces the marks in `row_class` by classes."""
+    used = slot = 0
+    for i in range(len(row_class)):
+        if row_class[i]:
+            slot = 0
             while slot < used and not _same_row(diagonals, i, table, slot):
-                slot += np.uint64(1)
+                slot += 1
             if slot == MOST_CLASSES:
-                return
-            if slot == used:
-                used += np.uint64(1)
-                for k in range(count):
-                    table[k, slot] = diagonals[k, i]
+                return False
+            for k in range(len(table)):
+                table[k, slot] = diagonals[k, i]
+            used = max(used, slot + 1)
         row_class[i] = slot
-
-
-@kernel()
-def check_classes(
-    start: int, stop: int, count: int, diagonals: Array, table: Array, row_class: Array
-) -> float:
-    for i in range(start, stop):
-        if not _same_row(diagonals, i, table, np.uint64(row_class[i])):
-            return 1.0
-    return 0.0
+    return True

@@ -33,21 +33,35 @@ class Facts(NamedTuple):
     longest_row: float
 
 
-class Survey:
-    """Each row's diagonal, its sum (0 if within rounding of it) and its off-diagonal size."""
+class Rows(NamedTuple):
+    diagonal: Array
+    others_size: Array  # Σ|off-diagonal|
+    sums: Array  # 0 if within rounding of it
 
+
+class Survey:
     def __init__(self, A: Matrix, epsilon: float | None = None) -> None:
         """`epsilon` is the rounding in the entries, if it is not that of their type."""
-        self._device = device = A.device
-        n, dtype, pattern = A.shape[0], wide(A.dtype), A.pattern
-        self.diagonal, self.row_sums = device.empty(n, dtype), device.empty(n, dtype)
-        self.others_size = device.empty(n, np.float64)
-        epsilon, facts = epsilon or float(np.finfo(A.dtype).eps), Max(device, len(Facts._fields))
-        arrays = (self.diagonal, self.others_size, self.row_sums)
-        device.run(
-            survey_rows, n, pattern.indptr, pattern.indices, A.values, epsilon, PENALTY, *arrays, facts
-        )
+        self._A, self._device = A, A.device
+        self._epsilon = epsilon or float(np.finfo(A.dtype).eps)
+        self._rows: Rows | None
+        self._rows, facts = self._measure()
         self.facts = Facts(*facts.read())
+
+    @property
+    def rows(self) -> Rows:
+        return self._rows or self._measure()[0]
+
+    def forget_rows(self) -> None:
+        """Frees three vectors that are seldom needed after set-up, and quick to make again."""
+        self._rows = None
+
+    def _measure(self) -> tuple[Rows, Max]:
+        A, device, dtype = self._A, self._device, wide(self._A.dtype)
+        rows = Rows(*(device.empty(A.shape[0], each) for each in (dtype, np.float64, dtype)))
+        arrays, facts = (A.pattern.indptr, A.pattern.indices, A.values), Max(device, len(Facts._fields))
+        device.run(survey_rows, A.shape[0], *arrays, self._epsilon, PENALTY, *rows, facts)
+        return rows, facts
 
     @property
     def sign(self) -> int:
@@ -64,17 +78,16 @@ class Survey:
 
     def inverse_diagonal(self, scale: float = 1.0) -> Array:
         """`scale` over the diagonal; real if it can be, and finite even where that is zero."""
-        inverse = self._device.empty(self.diagonal.size, self.diagonal.dtype)
-        self._device.run(
-            invert_diagonal, inverse.size, self.diagonal, self.others_size, scale, inverse
-        )
+        diagonal, others_size, _ = self.rows
+        inverse = self._device.empty(diagonal.size, diagonal.dtype)
+        self._device.run(invert_diagonal, inverse.size, diagonal, others_size, scale, inverse)
         if self.facts.complex_diagonal:
             return inverse
         return self._device.xp.ascontiguousarray(inverse.real)
 
     def on_penalty_rows(self, x: Array) -> Array:
         part = self._device.empty(x.size, x.dtype)
-        self._device.run(penalty_part, x.size, self.diagonal, self.others_size, PENALTY, x, part)
+        self._device.run(penalty_part, x.size, *self.rows[:2], PENALTY, x, part)
         return part
 
 
@@ -90,8 +103,9 @@ def survey_rows(
     diagonal: Array,
     others_size: Array,
     row_sums: Array,
-) -> Array:
-    facts = np.zeros(10)
+) -> tuple[float, ...]:
+    positive = negative = is_complex = missing = floating = penalised = False
+    largest, smallest, coupling, longest = 0.0, np.inf, 0.0, 0.0
     for i in range(start, stop):
         own = others = diagonal.dtype.type(0)
         size = earlier_size = length = 0.0
@@ -107,17 +121,16 @@ def survey_rows(
         d = abs(own)
         balanced = abs(own + others) <= epsilon * (2 + np.sqrt(length)) * (d + size)
         diagonal[i], others_size[i], row_sums[i] = own, size, 0 if balanced else own + others
-        facts[0] = max(facts[0], own.real > 0)
-        facts[1] = max(facts[1], own.real < 0)
-        facts[2] = max(facts[2], abs(own.imag) > 64 * epsilon * d)
-        facts[3] = max(facts[3], d == 0 and size > 0)
-        facts[4] = max(facts[4], balanced and earlier_size == 0)
-        facts[5] = max(facts[5], d > penalty * size)
-        facts[6] = max(facts[6], d)
-        facts[7] = max(facts[7], 1 / d if d > 0 else 0.0)
-        facts[8] = max(facts[8], size / d if d > 0 else 1.0)
-        facts[9] = max(facts[9], length)
-    return facts
+        positive |= own.real > 0
+        negative |= own.real < 0
+        is_complex |= abs(own.imag) > 64 * epsilon * d
+        missing |= d == 0 and size > 0
+        floating |= balanced and earlier_size == 0
+        penalised |= d > penalty * size
+        largest, smallest = max(largest, d), min(smallest, d if d > 0 else np.inf)
+        coupling, longest = max(coupling, size / d if d > 0 else 1.0), max(longest, length)
+    kinds = 1.0 * positive, 1.0 * negative, 1.0 * is_complex, 1.0 * missing, 1.0 * floating
+    return (*kinds, 1.0 * penalised, largest, 1 / smallest, coupling, longest)
 
 
 @kernel()

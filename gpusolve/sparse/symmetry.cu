@@ -1,9 +1,9 @@
 #include "runtime/reduction.cuh"
 #include "sparse/entries.cuh"
 
-// The largest |a[i,j] − conj(a[j,i])|, relative to the smaller of the two rows. Rows are sorted.
+// The largest |a[i,j] − conj(a[j,i])|, relative to the smaller of the two rows.
 template <class V, class W>
-KERNEL largest_asymmetry(Index n, Entries A, const V* values, const W* diagonal,
+KERNEL largest_asymmetry(Index n, Entries A, const V* values, bool is_sorted, const W* diagonal,
                          const double* others_size, Max<double, 1> result) {
     double largest = 0;
     for (Index k : my_items(n)) {
@@ -11,7 +11,8 @@ KERNEL largest_asymmetry(Index n, Entries A, const V* values, const W* diagonal,
         if (i == j) continue;
         const int end = A.indptr[j + 1];
         int low = A.indptr[j], high = end;
-        while (low < high) {
+        while (!is_sorted && low < end && A.indices[low] != i) ++low;
+        while (is_sorted && low < high) {
             const int middle = low + (high - low) / 2;
             if (A.indices[middle] < i) low = middle + 1;
             else high = middle;

@@ -12,11 +12,11 @@ from gpusolve.sparse.pattern import Entries, entries_of, lower_bound, rows_withi
 from gpusolve.sparse.survey import Survey
 
 
-def is_hermitian(A: Matrix, survey: Survey) -> bool:
+def is_hermitian(A: Matrix, survey: Survey, is_sorted: bool) -> bool:
     if survey.facts.complex_diagonal:
         return False
     device, asymmetry = A.device, Max(A.device)
-    arrays = (A.values, survey.diagonal, survey.others_size)
+    arrays = (A.values, is_sorted, *survey.rows[:2])
     entries = device.struct(A.pattern.entries())
     device.run(largest_asymmetry, A.pattern.size, entries, *arrays, asymmetry)
     # Assembly in double precision often leaves more than a few roundings; CG does not notice.
@@ -25,7 +25,7 @@ def is_hermitian(A: Matrix, survey: Survey) -> bool:
 
 @kernel()
 def largest_asymmetry(
-    start: int, stop: int, A: Entries, values: Array, diagonal: Array, others_size: Array
+    start: int, stop: int, A: Entries, values: Array, is_sorted: bool, diagonal: Array, others_size: Array
 ) -> float:
     indptr, indices, largest = A.indptr, A.indices, 0.0
     for i in rows_within(indptr, start, stop):
@@ -35,8 +35,10 @@ def largest_asymmetry(
             if j == i:
                 continue
             begin, end = np.int64(indptr[j]), np.int64(indptr[j + np.uint64(1)])
-            place = lower_bound(indices, begin, end, row)
-            found = place < end and indices[np.uint64(place)] == row
+            place = lower_bound(indices, begin, end, row) if is_sorted and end - begin > 16 else begin
+            while place < end and indices[np.uint64(place)] != row:
+                place = end if is_sorted and indices[np.uint64(place)] > row else place + 1
+            found = place < end
             gap = abs(values[k] - (np.conj(values[np.uint64(place)]) if found else 0.0))
             if gap > 0:
                 size = min(abs(diagonal[i]) + others_size[i], abs(diagonal[j]) + others_size[j])

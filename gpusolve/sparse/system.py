@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +15,7 @@ from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.nullspace import NullSpace, constant_on, read_basis, spanned_by
 from gpusolve.sparse.operator import CallerOperator, Operator
 from gpusolve.sparse.pattern import Labels
-from gpusolve.sparse.renumber import Numbering, renumbered
+from gpusolve.sparse.renumber import Numbering
 from gpusolve.sparse.survey import Survey
 from gpusolve.sparse.symmetry import is_hermitian
 
@@ -49,27 +48,21 @@ class MatrixSystem(System):
     """A system whose entries we hold."""
 
     def __init__(
-        self,
-        matrix: Matrix,
-        nullspace: Any = None,
-        ordering: Callable[[Matrix], Array | None] = lambda _: None,
+        self, matrix: Matrix, nullspace: Any = None, numbering: Numbering | None = None
     ) -> None:
-        """`ordering` may give an order for the rows; all vectors are then in `numbering`."""
+        """With a `numbering`, the matrix is in that order, as all vectors will be."""
         self.device, self.n, self.dtype = matrix.device, check_square(matrix.shape), matrix.dtype
-        self.matrix = matrix.fastest()
-        self.survey = Survey(self.matrix)
-        self.hermitian = is_hermitian(self.matrix, self.survey)  # while rows are still sorted
-        if (order := ordering(self.matrix)) is not None:
-            self.matrix, self.numbering = renumbered(self.matrix, order)
-            self.survey = Survey(self.matrix)
-        self.sign = self.survey.sign
-        self.smallest_diagonal = 1 / (self.survey.facts.largest_inverse or np.inf)
+        self.matrix, self.numbering = matrix, numbering
+        self.survey = survey = Survey(matrix)
+        self.hermitian = is_hermitian(matrix, survey, is_sorted=numbering is None)
+        self.sign = survey.sign
+        self.smallest_diagonal = 1 / (survey.facts.largest_inverse or np.inf)
         if nullspace is not None and self.n:
             basis = read_basis(nullspace, self.n, self.dtype)
-            basis = basis if order is None else basis[self.device.download(order)]
-            self.nullspace = spanned_by(basis, self.matrix, self.dtype, self._components(None))
-        elif self.survey.facts.floating_row:
-            self.nullspace = constant_on(self.device, self._components(self.survey.row_sums))
+            basis = basis[self.device.download(numbering.order)] if numbering else basis
+            self.nullspace = spanned_by(basis, matrix, self.dtype, self._components(None))
+        elif survey.facts.floating_row:
+            self.nullspace = constant_on(self.device, self._components(survey.rows.sums))
 
     def _components(self, row_sums: Array | None) -> Labels:
         graph = (self.matrix.pattern.entries(), self.matrix.values, bool(self.hermitian))

@@ -14,8 +14,9 @@ from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.merge import contract, group
 from gpusolve.sparse.pattern import Entries, Labels, Pattern, entries_of, rows_within
 
-FEWEST_PASSES, MOST_PASSES = 2, 3
-ENOUGH_LOSS = 1.58  # after two passes, a 3-D grid has lost at most 1.5 and a 2-D grid more
+# Aggregates of width h leave 1/h of the links between them, and a smooth error's correction falls
+# short by that factor. Two passes leave 1/2 in two dimensions, but 2/3 in three: room for a third.
+THIRD_PASS_ABOVE = 0.63
 STALLED = 0.85  # a level that keeps more of its rows is not worth having
 
 
@@ -26,9 +27,6 @@ class Coarsening(NamedTuple):
     restriction: Matrix  # sums over aggregates
     pattern: Pattern  # of the coarse matrix
     places: Array  # where in it each fine entry goes, or -1
-    # The factor by which a smooth error's coarse correction falls short. An interpolant that is
-    # constant on aggregates of width h has h times the energy, and 1/h of all links are cut.
-    loss: float
 
     def galerkin(self, fine: Laplacian, values: Array | None = None) -> Laplacian:
         """Pᵀ·A·P. `values` saves summing the off-diagonal entries again."""
@@ -46,7 +44,7 @@ def coarsen(
     """Matches rows, and then the pairs, until a level is worth it. None if nothing is gained."""
     device, entries, values = fine.pattern.device, fine.pattern.entries(), fine.values
     labels, places, short_rows = None, None, True
-    for passes in range(1, MOST_PASSES + 1):
+    for passes in (1, 2, 3):
         merged = match(device, entries, values, size, sign, symmetric)
         entries, moved, short = contract(device, entries, merged)
         count = entries.indptr.size - 1
@@ -56,15 +54,15 @@ def coarsen(
         values = sum_by_key(device, moved, values, entries.indices.size)
         size = sum_by_key(device, merged.of, size, count)
         labels, places = _then(device, labels, merged.of), _then(device, places, moved)
-        if passes >= FEWEST_PASSES or count <= small_enough:
-            loss = _loss(device, entries, values, size)
-            if loss >= ENOUGH_LOSS or count <= small_enough:
-                break
+        if count <= small_enough:
+            break
+        if passes == 2 and _cut_share(device, entries, values, size) < THIRD_PASS_ABOVE:
+            break
     if count > max(STALLED * fine.n, small_enough):
         return None
     restriction = Matrix.csr(group(device, Labels(labels, merged.total), count, short_rows), None)
     pattern = Pattern(device, count, entries.indptr, entries.indices, short_rows)
-    coarsening = Coarsening(labels, restriction, pattern, places, loss)
+    coarsening = Coarsening(labels, restriction, pattern, places)
     return coarsening, coarsening.galerkin(fine, values)
 
 
@@ -75,10 +73,10 @@ def _then(device: Device, first: Array | None, second: Array) -> Array:
     return first
 
 
-def _loss(device: Device, entries: Entries, values: Array, size: Array) -> float:
+def _cut_share(device: Device, entries: Entries, values: Array, size: Array) -> float:
     shares = Sum(device)
     device.run(sum_cut_shares, values.size, device.struct(entries), values, size, shares)
-    return float(1 / min(max(shares.read()[0] / size.size, 0.25), 1.0))
+    return float(shares.read()[0] / size.size)
 
 
 @kernel(items_per_thread=2)

@@ -9,7 +9,7 @@ import numpy as np
 from gpusolve.blas.vector import IN_FLIGHT
 from gpusolve.precond.amg.coarsening import Coarsening
 from gpusolve.precond.amg.dense import DenseInverse
-from gpusolve.runtime.device import Array
+from gpusolve.runtime.device import Action, Array
 from gpusolve.runtime.kernel import kernel
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.products import multiply_rows
@@ -25,7 +25,7 @@ class Level(NamedTuple):
 class Visit(NamedTuple):
     sweeps: tuple[float, ...]  # the smoother's weights on the way down; reversed on the way up
     corrections: tuple[float, ...]  # the weight of each visit to the next level
-    boost: float = 1.0  # of their sum, which makes up for some of the coarsening's loss
+    boost: float  # of their sum, which makes up for some of the coarsening's loss
 
 
 class Cycle:
@@ -34,6 +34,7 @@ class Cycle:
     def __init__(self, levels: list[Level], visits: list[Visit], is_complex: bool) -> None:
         self._device, self._levels, self._visits = levels[0].A.device, levels, visits
         self._dtype = np.result_type(levels[0].A.dtype, np.complex64 if is_complex else np.float32)
+        self._corrections: dict[int, list[Action]] = {}
         self._vectors: dict[tuple[int, str], Array] = {}
 
     def apply(self, r: Array, scale: float, z: Array) -> None:
@@ -65,14 +66,20 @@ class Cycle:
         """The next level's answer to the residual r, from one visit or two."""
         weights, depth = self._visits[depth].corrections, depth + 1
         b, x, y = (self._vector(depth, name) for name in ("b", "x", "first"))
-        coarsening.restriction.run(descend, r, *self._first_sweep(depth), b, x)
-        self._visit(depth, b, weights[0], None, y)
-        if len(weights) == 1:
-            return y
-        rest = self._vector(depth, "rest")
-        self._levels[depth].A.run(revisit, y, b, *self._first_sweep(depth), rest, x)
-        self._visit(depth, rest, weights[1], y, b)
-        return b
+
+        def visits() -> None:
+            coarsening.restriction.run(descend, r, *self._first_sweep(depth), b, x)
+            self._visit(depth, b, weights[0], None, y)
+            if len(weights) == 2:
+                rest = self._vector(depth, "rest")
+                self._levels[depth].A.run(revisit, y, b, *self._first_sweep(depth), rest, x)
+                self._visit(depth, rest, weights[1], y, b)
+
+        if depth not in self._corrections:  # the launches are the same every time
+            self._corrections[depth] = self._device.record(visits)
+        for action in self._corrections[depth]:
+            self._device.perform(action)
+        return b if len(weights) == 2 else y
 
     def _first_sweep(self, depth: int) -> tuple[Array, float]:
         return self._levels[depth].smoother, self._visits[depth].sweeps[0]
@@ -87,6 +94,7 @@ class Cycle:
 def enter(
     start: int, stop: int, r: Array, smoother: Array, weight: float, b: Array, x: Array
 ) -> None:
+    weight = smoother.dtype.type(weight)
     for i in range(start, stop):
         b[i] = r[i]
         x[i] = weight * smoother[i] * b[i]
@@ -97,6 +105,7 @@ def descend(
     start: int, stop: int, restriction: Any, r: Array, smoother: Array, weight: float, b: Array, x: Array
 ) -> None:
     multiply_rows(start, stop, restriction, r, b)
+    weight = smoother.dtype.type(weight)
     for i in range(start, stop):
         x[i] = weight * smoother[i] * b[i]
 
@@ -114,6 +123,7 @@ def revisit(
     x: Array,
 ) -> None:
     multiply_rows(start, stop, A, y, rest)
+    weight = smoother.dtype.type(weight)
     for i in range(start, stop):
         rest[i] = b[i] - rest[i]
         x[i] = weight * smoother[i] * rest[i]
@@ -121,6 +131,7 @@ def revisit(
 
 @kernel(overlaps=True)
 def ascend(start: int, stop: int, labels: Array, boost: float, coarse: Array, x: Array) -> None:
+    boost = x.dtype.type(boost).real
     for i in range(start, stop):
         if labels[i] >= 0:
             x[i] += boost * coarse[np.uint64(labels[i])]
@@ -140,6 +151,7 @@ def smooth(
     out: Array,
 ) -> None:
     multiply_rows(start, stop, A, x, out)
+    weight, scale = smoother.dtype.type(weight), out.dtype.type(scale).real
     for i in range(start, stop):
         out[i] = scale * (x[i] + weight * smoother[i] * (b[i] - out[i]))
         if base is not None:

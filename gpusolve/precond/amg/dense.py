@@ -45,13 +45,12 @@ class DenseInverse:
 @singledispatch
 def invert(device: Device, dense: Array) -> Array:
     """Overwrites `dense`. It does not pivot; a pivot that is not positive drops its unknown."""
-    _gauss_jordan(dense)
+    _gauss_jordan(dense, np.empty_like(dense[0]))
     return dense
 
 
 @jit
-def _gauss_jordan(a: Array) -> None:
-    row = np.empty(len(a), a.dtype)
+def _gauss_jordan(a: Array, row: Array) -> None:
     for p in range(len(a)):
         reciprocal = 1 / a[p, p] if a[p, p].real > 0 else 0
         a[p, p] = 1

@@ -30,7 +30,7 @@ class Laplacian(NamedTuple):
         pattern, values = A.pattern, A.device.empty(A.pattern.size, v.dtype)
         A.device.run(scale_both_sides, v.size, pattern.indptr, pattern.indices, A.values, v, values)
         survey = Survey(Matrix.csr(pattern, values), epsilon=4 * float(np.finfo(A.dtype).eps))
-        return cls(pattern, values, survey.row_sums), survey
+        return cls(pattern, values, survey.rows.sums), survey
 
     @property
     def n(self) -> int:

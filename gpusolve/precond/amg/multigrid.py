@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.system import MatrixSystem
 
 WIDEST_FOR_SINGLE = 1e15  # the largest diagonal entry over the smallest
-FEWEST_FOR_DIAGONALS = 100_000  # a smaller level's time is all launch, whatever its form
+FEWEST_FOR_DIAGONALS = 64  # times the dense limit; below it, a level's form hardly matters
 # The coarsest diagonal is raised by a fraction, in case grounding misses a null vector: rounding
 # noise would come back along it, large enough to drown the correction. That is likelier when the
 # caller gives the null space, which may be inexact or wider than one vector a component.
@@ -47,18 +46,26 @@ class Multigrid(Preconditioner):
         self._shift = SHIFT_IF_GIVEN if system.nullspace and system.nullspace.given else SHIFT
         vector = _null_vector(system)
         self._scaling = None if vector is None else (vector.conj(), vector)
-        A, survey = system.matrix, system.survey
-        fine, form = Laplacian(A.pattern, A.values, survey.row_sums), A.form
+        matrix, survey = system.matrix, system.survey
+        fine, form = Laplacian(matrix.pattern, matrix.values, survey.rows.sums), matrix.form
+        survey.forget_rows()
         if vector is not None:
-            (fine, survey), form = Laplacian.scaled(A, vector), None
+            (fine, survey), form = Laplacian.scaled(matrix, vector), None
 
         # The levels hold unit·A, which is positive and of size 1 whatever the caller's units.
         exponent = max(math.frexp(survey.facts.largest_diagonal)[1], -1022)
         self._unit = math.ldexp(survey.sign or 1, -exponent)
         single = survey.diagonal_range <= WIDEST_FOR_SINGLE and fine.n > largest_dense(self.device)
         self._real = np.dtype(np.float32 if single else np.float64)
-        self.levels = list(self._build_levels(fine, form, reuse))
-        self.visits = schedule(self.levels)
+        (smoother, coarsening, inverse), coarse = self._level(fine, reuse)
+        below: list[Level] = []
+        while coarse is not None:
+            A = coarse
+            parts, coarse = self._level(A, reuse and reuse[len(below) + 1 :])
+            below.append(Level(self._cycle_matrix(A, None), *parts))
+        # Cast last, when coarsening no longer needs its memory.
+        self.levels = [Level(self._cycle_matrix(fine, form), smoother, coarsening, inverse), *below]
+        self.visits = schedule(self.levels, largest_dense(self.device))
 
     def updated(self, system: MatrixSystem) -> Preconditioner:
         return Multigrid(system, [level.coarsening for level in self.levels])
@@ -74,28 +81,20 @@ class Multigrid(Preconditioner):
         cycle.apply(scaled, self._unit, z)
         self.device.run(multiply, z.size, right, z, z)
 
-    def _build_levels(
-        self, A: Laplacian, form: Any, reuse: list[Coarsening | None] | None
-    ) -> Iterator[Level]:
-        sign, small = math.copysign(1, self._unit), largest_dense(self.device)
-        reused = iter(reuse or ())
-        while True:
-            size, smoother = A.weigh(self._unit, self._real)
-            found = None
-            if reuse is not None:
-                if coarsening := next(reused):
-                    found = coarsening, coarsening.galerkin(A)
-            elif A.n > small:
-                found = coarsen(A, size, sign, self._symmetric, small)
-            matrix = self._cycle_matrix(A, form)
-            if found is None:
-                inverse = None
-                if A.n <= small:
-                    inverse = DenseInverse(A, self._unit, self._singular, self._shift)
-                yield Level(matrix, smoother, None, inverse)
-                return
-            (coarsening, A), form = found, None
-            yield Level(matrix, smoother, coarsening)
+    def _level(
+        self, A: Laplacian, reuse: list[Coarsening | None] | None
+    ) -> tuple[tuple[Array, Coarsening | None, DenseInverse | None], Laplacian | None]:
+        """A level's smoother, coarsening and inverse, and the next level's matrix."""
+        size, smoother = A.weigh(self._unit, self._real)
+        small = largest_dense(self.device)
+        if A.n <= small:
+            return (smoother, None, DenseInverse(A, self._unit, self._singular, self._shift)), None
+        if reuse:
+            coarsening, coarse = reuse[0], reuse[0] and reuse[0].galerkin(A)
+        else:
+            sign = math.copysign(1, self._unit)
+            coarsening, coarse = coarsen(A, size, sign, self._symmetric, small) or (None, None)
+        return (smoother, coarsening, None), coarse
 
     def _cycle_matrix(self, A: Laplacian, form: Any) -> Matrix:
         """unit·A for the cycle. `form` is the one that A's values are known to have, if any."""
@@ -104,7 +103,8 @@ class Multigrid(Preconditioner):
             cast = form._replace(values=self._cast(form.values), row_sums=row_sums)
             return Matrix(A.pattern, cast, None)
         matrix = Matrix.csr(A.pattern, self._cast(A.values), row_sums)
-        return matrix.fastest() if form is None and A.n >= FEWEST_FOR_DIAGONALS else matrix
+        is_large = A.n >= FEWEST_FOR_DIAGONALS * largest_dense(self.device)
+        return matrix.fastest() if form is None and is_large else matrix
 
     def _cast(self, values: Array) -> Array:
         dtype = np.result_type(self._real, np.complex64 if values.dtype.kind == "c" else np.float32)

@@ -1,27 +1,38 @@
-"""How often each level visits the next, and with what weights."""
+"""How often each level smooths and visits the next, and with what weights.
+
+Nothing adapts to the residual, so the cycle is a fixed linear operator. It is also definite for
+any definite matrix: going up from the coarsest level, we carry a bound on the eigenvalues of
+cycle × matrix, and weight a second visit so that it cannot overshoot that bound (an AMLI cycle).
+"""
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from gpusolve.precond.amg.cycle import Level, Visit
 
-TUNE = {"one": (1.6,), "two": (1.15, 2.8), "lossy": 3.0, "bv": 1.3, "bw": 1.0, "c": 1.8, "tau": 0.4, "shrink": 2.5, "fine": 0, "pattern": None}
+# l1-Jacobi puts the eigenvalues in (0, 1], and each product of (1 − weight·t) stays within ±1 there.
+ONE_SWEEP, TWO_SWEEPS = (1.6,), (1.15, 2.8)
+REVISIT = 1.9  # the weight of each of two visits, times the bound; it must stay below 2
+BOOST = 1.25  # a correction that is constant on aggregates falls short, so it is scaled up
+FEWEST_REVISITED = 10  # times the dense level's limit; smaller levels are all launch time
+SHRINKAGE = 2.5  # a level is only visited twice if it has this much less work than the one above
+TUNE = {}
 
 
-def schedule(levels: list[Level]) -> list[Visit]:
-    visits, low, high = [Visit(TUNE["one"], ())], 1.0, 1.0
-    for depth in reversed(range(len(levels) - 1)):
-        level, coarse = levels[depth : depth + 2]
-        loss = level.coarsening.loss
-        weights: tuple[float, ...] = (1.0,)
-        boost = TUNE["bv"] if coarse.coarsening else TUNE["bw"]
-        shrinks = (level.A.pattern.size + level.A.shape[0]) >= TUNE["shrink"] * (coarse.A.pattern.size + coarse.A.shape[0])
-        twice = low < TUNE["tau"] * high and shrinks
-        if TUNE.get("pattern"):
-            twice = TUNE["pattern"][depth] == "W"
-        if twice:
-            weights = (TUNE["c"] / high,) * 2
-            low, high, boost = 1 - (1 - weights[0] * low) ** 2, 1, TUNE["bw"]
-        two = loss > TUNE["lossy"] or depth < TUNE["fine"]
-        visits.insert(0, Visit(TUNE["two"] if two else TUNE["one"], weights, boost))
-        low, high = min(low * boost / loss, 1), max(high * boost, 1)
+def schedule(levels: list[Level], largest_dense: int) -> list[Visit]:
+    visits, bound = [Visit(ONE_SWEEP, (), 1.0)], 1.0
+    for fine, coarse in reversed(list(pairwise(levels))):
+        corrections: tuple[float, ...] = (1.0,)
+        is_large = coarse.A.shape[0] >= FEWEST_REVISITED * largest_dense
+        if is_large and _work(fine) >= SHRINKAGE * _work(coarse):
+            corrections, bound = (REVISIT / bound,) * 2, 1.0
+        sweeps = TWO_SWEEPS if fine is levels[0] else ONE_SWEEP
+        sweeps = TUNE.get(len(levels) - 1 - len(visits), sweeps)
+        visits.insert(0, Visit(sweeps, corrections, BOOST))
+        bound *= BOOST
     return visits
+
+
+def _work(level: Level) -> int:
+    return level.A.pattern.size + level.A.shape[0]
