@@ -36,7 +36,7 @@ class Cuda(Gpu):
         self._architecture = 10 * card["major"] + card["minor"]
         if self._architecture < OLDEST_ARCHITECTURE:
             raise RuntimeError(f"the {card['name'].decode()} is older than Turing (sm_75)")
-        self._overlaps = can_overlap(self._architecture, runtime.driverGetVersion())
+        self.can_overlap = can_overlap(self._architecture, runtime.driverGetVersion())
         self._multiprocessors = card["multiProcessorCount"]
         self.reduction_blocks = self._multiprocessors * card["maxThreadsPerMultiProcessor"] // BLOCK
 
@@ -85,7 +85,7 @@ class Cuda(Gpu):
             stream.begin_capture()
             try:
                 for launch in cast(list[Launch], actions):
-                    launch(self._overlaps)
+                    launch(self.can_overlap)
             finally:
                 graph = stream.end_capture()
         return _Graph(graph, actions)

@@ -60,17 +60,20 @@ class Function:
 class Launch:
     """One kernel launch, ready to go. It holds its arguments, as a CUDA graph does not."""
 
-    __slots__ = ("_arguments", "_function")
+    __slots__ = ("_arguments", "_function", "overlaps")
 
     def __init__(self, function: Function, arguments: tuple[Any, ...]) -> None:
         self._function, self._arguments = function, arguments
+        self.overlaps = False  # outside a graph too
 
     def __call__(self, may_overlap: bool = False) -> None:
-        self._function.launch(self._arguments, may_overlap)
+        self._function.launch(self._arguments, may_overlap or self.overlaps)
 
 
 class Gpu(Device):
     """A device that runs the `.cu` files. `Cuda` connects it to a card."""
+
+    can_overlap = False
 
     def __init__(self) -> None:
         self._functions: dict[tuple[Any, ...], Function] = {}
@@ -78,10 +81,16 @@ class Gpu(Device):
     def struct(self, fields: Any) -> Any:
         return pack(fields, self.address)
 
+    def run_overlapping(self, kernel: Kernel, n: int, *arguments: Any) -> None:
+        """`run`, right after a launch that writes nothing which `kernel` reads early."""
+        launch = self._prepare(kernel, n, arguments)
+        launch.overlaps = self.can_overlap
+        self.perform(launch)
+
     def can_queue(self, actions: list[Action]) -> bool:
         return all(isinstance(action, Launch) for action in actions)
 
-    def _prepare(self, kernel: Kernel, n: int, arguments: tuple[Any, ...]) -> Action:
+    def _prepare(self, kernel: Kernel, n: int, arguments: tuple[Any, ...]) -> Launch:
         key = (kernel, *[getattr(argument, "dtype", None) for argument in arguments])
         arguments = (n, *arguments)
         function = self._functions.get(key)

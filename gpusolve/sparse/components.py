@@ -11,13 +11,14 @@ from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.gpu import Gpu
 from gpusolve.runtime.kernel import gpu_kernel, jit
 from gpusolve.runtime.phases import workspace
-from gpusolve.sparse.pattern import Entries, Labels, entries_of
+from gpusolve.sparse.pattern import Entries, entries_of
 
 find_components = gpu_kernel(__file__, "find_components")
 
 
 class Components(NamedTuple):
-    labels: Labels
+    labels: Array  # from 0 upwards, or -1
+    total: Array  # their number, left on the device so that nobody need wait for it
     firsts: Array  # 1 at the first row of each component that has a label
 
 
@@ -31,7 +32,7 @@ def components(
     _unite(entries.indptr, entries.indices, values, symmetric, labels)
     grounded = np.zeros(n, bool) if row_sums is None else row_sums != 0
     count = _number(grounded, labels, firsts)
-    return Components(Labels(labels, np.array([count])), firsts)
+    return Components(labels, np.array([count]), firsts)
 
 
 @jit
@@ -78,4 +79,4 @@ def _(
     work = workspace(device, "Forest", 4, 4 * n, 4 * n, 4 * n + 4)
     graph = (n, device.struct(entries), values, symmetric, row_sums)
     device.run(find_components, max(n, values.size), *graph, labels, firsts, work.arrays, work.barrier)
-    return Components(Labels(labels, work.head[:1]), firsts)
+    return Components(labels, work.head[:1], firsts)

@@ -2,12 +2,13 @@
 //
 // One thread a row would read memory with gaps, and idle beside a longer row. So the warp reads
 // its entries in batches, all lanes busy and coalesced, and leaves the terms in shared memory;
-// there each lane adds up those of its own row. A row of PIECE entries or more would still hold
-// up its warp: `sum_pieces` (pattern.cu) has spread it over the whole card beforehand.
+// there each lane adds up those of its own row. A LONG_ROW would still hold up its warp. In a
+// matrix that has one, `sum_pieces` (pattern.cu) first spreads all rows of PIECE entries or more
+// over the whole card.
 #pragma once
 #include "runtime/common.cuh"
 
-constexpr int PIECE = 256, NONE = -1;
+constexpr int LONG_ROW = 256, PIECE = 64, NONE = -1;
 
 // Matrix entries are read once a product. Saying so keeps the vectors in the L2 cache.
 template <class T> __device__ T load_once(const T* p) { return __ldcs(p); }
@@ -22,12 +23,6 @@ struct Csr {
     const V* values;  // null if all are one
     const V* row_sums;
     void* piece_sums;  // null if no row is long
-    // Long rows are hubs, and so are their columns. A copy of just their x fits the L1 cache,
-    // which their scattered cache lines do not. A column of −2 or less points into this copy.
-    void* hubs;
-
-    template <class T>
-    __device__ T input(const T* x, I j) const { return j == NONE ? T(0) : *(j >= 0 ? x + j : static_cast<const T*>(hubs) + (-2 - j)); }
 
     template <class T>
     struct Product {
@@ -54,7 +49,7 @@ struct Csr {
     template <class T>
     struct Row {
         using Term = decltype(term(V(), T()));
-        static constexpr int PER_LANE = sizeof(Term) <= 8 ? 8 : sizeof(Term) <= 16 ? 4 : 2;
+        static constexpr int PER_LANE = sizeof(Term) > 16 ? 2 : CENTRED && sizeof(Term) <= 8 ? 8 : 4;
         static constexpr int BATCH = PER_LANE * WARP;
         I first, begin, end;  // `begin` moves up as entries are done
         I base, count, warp_end;
@@ -105,7 +100,7 @@ struct Csr {
         do {
             T inputs[PER_LANE];
 #pragma unroll
-            for (int s = 0; s < PER_LANE; ++s) inputs[s] = input(x, row.columns[s]);
+            for (int s = 0; s < PER_LANE; ++s) inputs[s] = row.columns[s] == NONE ? T(0) : x[row.columns[s]];
             __syncwarp();
 #pragma unroll
             for (int s = 0; s < PER_LANE; ++s) {
@@ -143,16 +138,15 @@ struct Csr {
 
     // One piece of a long row, by a whole warp. The last piece also takes the remainder.
     template <class T>
-    __device__ void sum_piece(Index i, Index piece, Index hub, const I* true_columns, const T* x) const {
+    __device__ void sum_piece(Index i, Index piece, const T* x) const {
         const I begin = indptr[i] + piece * PIECE, left = indptr[i + 1] - begin;
         const int count = left < 2 * PIECE ? left : PIECE;
         follow_previous();
         const T centre = CENTRED ? x[i] : T(0);
         T sum = 0;
-#pragma unroll 8
-        for (int k = lane(); k < count; k += WARP) sum += term(value(begin + k), x[load_once(true_columns + begin + k)]).about(centre);
+#pragma unroll 4
+        for (int k = lane(); k < count; k += WARP) sum += term(value(begin + k), x[column(begin + k)]).about(centre);
         sum = warp_reduce(sum);
         if (lane() == 0) static_cast<T*>(piece_sums)[begin / PIECE] = sum;
-        if (lane() == 0 && hubs && piece == 0) static_cast<T*>(hubs)[hub] = x[i];
     }
 };

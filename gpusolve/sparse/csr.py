@@ -19,7 +19,6 @@ class Csr(NamedTuple):
     values: Array | None
     row_sums: Array | None
     piece_sums: Array | None = None
-    hubs: Array | None = None
 
     @property
     def cuda_type(self) -> str:

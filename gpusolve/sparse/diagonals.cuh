@@ -16,31 +16,35 @@ struct Diagonals {
 
     struct Row {
         V entries[COUNT], sum_of_entries;
+        int kind;
     };
 
-    // Reads what does not depend on x.
+    // Reads what does not depend on x. The table can wait: no load of x should queue behind it.
     template <class T>
     __device__ Row fetch(Index i, Index n) const {
         i = min(i, n - 1);
-        const V* first = values + (TABLED ? row_class[i] : i);
         Row row;
+        row.kind = TABLED ? row_class[i] : 0;
 #pragma unroll
         for (int k = 0; k < COUNT; ++k)
-            row.entries[k] = TABLED ? first[k * TABLE_ROWS] : CENTRED ? first[k * n] : load_once(first + k * n);
+            row.entries[k] = TABLED ? V(0) : CENTRED ? values[k * n + i] : load_once(values + k * n + i);
         row.sum_of_entries = CENTRED ? row_sums[i] : V(0);
         return row;
     }
 
     template <class T>
     __device__ T multiply(const Row& row, Index i, Index n, const T* x) const {
-        // No load of x waits for a value. A column outside the matrix wraps, and is clamped.
-        const unsigned last = n - 1;
+        const unsigned last = n - 1;  // a column outside the matrix wraps, and is clamped to this
         const T centre = CENTRED ? x[min(unsigned(i), last)] : T(0);
-        T inputs[COUNT], sum = times(row.sum_of_entries, centre);
+        T inputs[COUNT];
 #pragma unroll
         for (int k = 0; k < COUNT; ++k) inputs[k] = x[min(unsigned(i) + unsigned(offsets[k]), last)];
+        T sum = CENTRED ? times(row.sum_of_entries, centre) : T(0);
 #pragma unroll
-        for (int k = 0; k < COUNT; ++k) sum += times(row.entries[k], row.entries[k] != V(0) ? inputs[k] - centre : T(0));
+        for (int k = 0; k < COUNT; ++k) {
+            const V a = TABLED ? values[k * TABLE_ROWS + row.kind] : row.entries[k];
+            sum += times(a, a != V(0) ? inputs[k] - centre : T(0));
+        }
         return sum;
     }
 };

@@ -3,9 +3,7 @@
 #include "runtime/common.cuh"
 
 struct Entries {
-    const int* indptr;
-    const int* indices;
-    const int* rows;
+    int *indptr, *indices, *rows;
 };
 
 // Scrambles the bits of a number.

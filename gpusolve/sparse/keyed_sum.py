@@ -36,7 +36,6 @@ def _add_in_order(keys: Array, values: Array, sums: Array) -> None:
 @sum_by_key.register
 def _(device: Gpu, keys: Array, values: Array, count: int) -> Array:
     size, sums = keys.size, device.empty(count, wide(values.dtype))
-    bits, work = 62 - size.bit_length(), workspace(device, "Exponents", 4 * count)
-    arguments = (size, count, keys, values, bits, sums, work.arrays, work.barrier)
-    device.run(add_by_key, max(size, count), *arguments)
+    work = workspace(device, "Exponents", 4 * count)
+    device.run(add_by_key, max(size, count), size, count, keys, values, sums, work.arrays, work.barrier)
     return sums

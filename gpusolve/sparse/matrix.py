@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpusolve.runtime.device import Array
-from gpusolve.runtime.gpu import WARP
+from gpusolve.runtime.gpu import WARP, Gpu
 from gpusolve.runtime.kernel import Kernel
 from gpusolve.runtime.reduction import Sum
 from gpusolve.sparse import products
@@ -39,13 +39,6 @@ class Matrix(Operator):
         form = as_diagonals(self.pattern, self.values, self.form.row_sums)
         return self if form is None else Matrix(self.pattern, form, self.values)
 
-    def with_hub_cache(self) -> Matrix:
-        """The same matrix, faster on a GPU if it has hubs, for another copy of its indices."""
-        indices = self.pattern.indices_via_hubs()
-        if indices is None or not isinstance(self.form, Csr):
-            return self
-        return Matrix(self.pattern, self.form._replace(indices=indices), self.values)
-
     @property
     def storage(self) -> str:
         if isinstance(self.form, Csr):
@@ -58,14 +51,14 @@ class Matrix(Operator):
 
     def run(self, kernel: Kernel, x: Array, *arguments: Any) -> None:
         """Runs a kernel that begins with `(n, A, x)` and is built on the product A·x."""
-        argument = self._argument
-        if self._pieces is not None and isinstance(self.form, Csr):
-            sums = self.device.empty(self.pattern.size // PIECE + 1, x.dtype)
-            pieces, indices = self._pieces, self.pattern.indices
-            hubs = None if self.form.indices is indices else self.device.empty(len(pieces), x.dtype)
-            argument = self.device.struct(self.form._replace(piece_sums=sums, hubs=hubs))
-            self.device.run(sum_pieces, len(pieces) * WARP, argument, x, indices, pieces)
-        self.device.run(kernel, self.shape[0], argument, x, *arguments)
+        device, pieces = self.device, self._pieces
+        if pieces is None or not isinstance(self.form, Csr) or not isinstance(device, Gpu):
+            device.run(kernel, self.shape[0], self._argument, x, *arguments)
+            return
+        sums = device.empty(self.pattern.size // PIECE + 1, x.dtype)
+        A = device.struct(self.form._replace(piece_sums=sums))
+        device.run(sum_pieces, len(pieces) * WARP, A, x, pieces)
+        device.run_overlapping(kernel, self.shape[0], A, x, *arguments)
 
     def apply(self, x: Array, y: Array) -> None:
         self.run(products.product, x, y)

@@ -1,90 +1,9 @@
-// Builds a CSR pattern from (row, column) pairs that come in any order and may repeat.
-//
-// Each row gets a small hash table. A column that meets a smaller one takes its slot and carries
-// it onwards, so the tables end up the same in whatever order the threads arrive. The occupied
-// slots, counted from the start, are then the pattern's entries. One thread handles one pair,
-// so a row of a million entries needs no special case.
-#include "sparse/csr.cuh"
-#include "sparse/entries.cuh"
-#include "sparse/scan.cuh"
+#include "sparse/merge.cuh"
 
-struct Pairs {
-    Index items, size;  // labelled items, and pairs
-    const int* labels;
-    const int* count;  // of labels
-    Entries graph;     // pair k is the labels of entry k's ends; or, if it is null, (labels[k], k)
-
-    // Fetches pair k, and says whether it counts.
-    __device__ bool get(Index k, int& row, int& column) const {
-        if (!graph.indptr) return row = labels[k], column = k, row >= 0;
-        row = labels[graph.rows[k]], column = labels[graph.indices[k]];
-        return row >= 0 && column >= 0 && row != column;
-    }
-};
-
-struct Tables {
-    int* summary;         // rows, entries, and whether any row may be long
-    int *sizes, *starts;  // of each row's table
-    int* slots;           // a column + 1, or 0
-    unsigned* occupied;   // one bit a slot
-    int* before;          // the occupied slots before each word of `occupied`
-
-    __device__ int rank(int slot) const { return before[slot / 32] + __popc(occupied[slot / 32] & ((1u << slot % 32) - 1)); }
-};
-
-// Walks one row's table from the slot that a column hashes to.
-struct Probe {
-    int begin, end, slot;
-    __device__ Probe(const int* starts, int row, int column) : begin(starts[row]), end(starts[row + 1]) {
-        slot = begin + __umulhi(scramble(column), end - begin);
-    }
-    __device__ void next() { slot = slot + 1 < end ? slot + 1 : begin; }
-};
-
-KERNEL fill_tables(Index n, Pairs pairs, Tables tables, Barrier barrier) {
-    const int count = *pairs.count;
-    for (Index i : my_items(pairs.items)) {
-        const int* indptr = pairs.graph.indptr;
-        const int length = indptr ? indptr[i + 1] - indptr[i] : 1, room = length + length / 4 + 1;
-        if (pairs.labels[i] >= 0) atomicAdd(tables.sizes + pairs.labels[i], room);
-    }
-    barrier.wait();
-    scan(count, [&](Index row) {
-        if (tables.sizes[row] >= PIECE) tables.summary[2] = 1;
-        return tables.sizes[row];
-    }, tables.starts, barrier);
-
-    for (Index k : my_items(pairs.size)) {
-        int row, column;
-        if (!pairs.get(k, row, column)) continue;
-        Probe probe(tables.starts, row, column);
-        for (int key = column + 1;; probe.next()) {
-            const int held = atomicMax(tables.slots + probe.slot, key);
-            if (held == 0) atomicOr(tables.occupied + probe.slot / 32, 1u << probe.slot % 32);
-            if (held == 0 || held == key) break;
-            key = min(held, key);
-        }
-    }
-    barrier.wait();
-    const int words = tables.starts[count] / 32 + 1;
-    scan(words, [&](Index word) { return __popc(tables.occupied[word]); }, tables.before, barrier);
-    if (thread_index() == 0) tables.summary[0] = count, tables.summary[1] = tables.before[words];
-}
-
-// Writes the pattern, and where in it each pair went (−1 if nowhere).
-KERNEL emit_pattern(Index n, Pairs pairs, Tables tables, int* indptr, int* indices, int* rows, int* places) {
-    for (Index k : my_items(n)) {
-        if (k <= tables.summary[0]) indptr[k] = tables.rank(tables.starts[k]);
-        if (k >= pairs.size) continue;
-        int row, column, place = -1;
-        if (pairs.get(k, row, column)) {
-            Probe probe(tables.starts, row, column);
-            while (tables.slots[probe.slot] != column + 1) probe.next();
-            place = tables.rank(probe.slot);
-            indices[place] = column;  // pairs that repeat write the same
-            if (rows) rows[place] = row;
-        }
-        if (places) places[k] = place;
-        else if (k >= tables.summary[1]) indices[k] = 0;  // room that a group did not need
-    }
+// Lists the items of each label. The room that unlabelled items leave in `members` is zeroed.
+KERNEL group_items(Index n, Index count, const int* labels, int* indptr, int* members, Tables tables, Barrier barrier) {
+    const Pairs pairs = {n, n, labels, {}};
+    const int found = fill_tables(pairs, count, tables, barrier);
+    emit_pattern(pairs, count, tables, indptr, members, nullptr, nullptr);
+    for (Index k : Range{found + thread_index(), n, thread_count()}) members[k] = 0;
 }

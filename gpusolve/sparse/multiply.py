@@ -17,7 +17,7 @@ def prepare(A: Any) -> Matrix:
     """A checked copy of `A` in its fastest lossless form, on `A`'s device, to pass to `spmv`."""
     device = home_of(A)
     with device.activate():
-        return read_matrix(A, device).fastest().with_hub_cache()
+        return read_matrix(A, device).fastest()
 
 
 def spmv(A: Any, x: Array) -> Array:

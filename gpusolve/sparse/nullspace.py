@@ -11,8 +11,8 @@ from gpusolve.blas.norm import norm
 from gpusolve.runtime.arrays import as_array, float_type, move, wide
 from gpusolve.runtime.cpu import CPU
 from gpusolve.runtime.device import Array, Device
+from gpusolve.sparse.components import Components
 from gpusolve.sparse.operator import Operator
-from gpusolve.sparse.pattern import Labels
 from gpusolve.sparse.projection import AlongVectors, Projection, WithinComponents
 
 NULL_TOLERANCE = 1e-5  # of ‖A·v‖, against that of a random vector as long as v
@@ -24,14 +24,14 @@ class NullSpace(NamedTuple):
     given: bool
 
 
-def constant_on(device: Device, labels: Labels) -> NullSpace | None:
+def constant_on(device: Device, parts: Components) -> NullSpace | None:
     """The constants on each labelled component."""
-    count = int(labels.total[0])
+    count = int(parts.total[0])
     if count == 0:
         return None
-    if count == 1 and int(labels.of.min()) == 0:
-        return NullSpace(AlongVectors(device, labels.of.size, [None]), None, given=False)
-    return NullSpace(WithinComponents(device, labels, count, None), None, given=False)
+    if count == 1 and int(parts.labels.min()) == 0:
+        return NullSpace(AlongVectors(device, parts.labels.size, [None]), None, given=False)
+    return NullSpace(WithinComponents(device, parts.labels, count, None), None, given=False)
 
 
 def read_basis(nullspace: Any, n: int, dtype: np.dtype) -> np.ndarray:
@@ -59,7 +59,7 @@ def read_basis(nullspace: Any, n: int, dtype: np.dtype) -> np.ndarray:
 
 
 def spanned_by(
-    basis: np.ndarray, A: Operator, dtype: np.dtype, labels: Labels | None
+    basis: np.ndarray, A: Operator, dtype: np.dtype, parts: Components | None
 ) -> NullSpace:
     """Checks that the columns of `basis` are null vectors of `A`.
 
@@ -78,11 +78,11 @@ def spanned_by(
     if len(vectors) > 1:
         smooth = device.upload(basis @ basis.conj().sum(axis=0))  # the part of ones in the span
         return NullSpace(AlongVectors(device, n, vectors), smooth, given=True)
-    if labels is None or (count := int(labels.total[0])) == 1:
+    if parts is None or (count := int(parts.total[0])) == 1:
         return NullSpace(AlongVectors(device, n, vectors), vectors[0], given=True)
-    lone = device.xp.bincount(labels.of)[labels.of] == 1
+    lone = device.xp.bincount(parts.labels)[parts.labels] == 1
     vector = device.xp.where(lone & (_image(A, probe, dtype) == 0), 1, vectors[0])
-    return NullSpace(WithinComponents(device, labels, count, vector), vector, given=True)
+    return NullSpace(WithinComponents(device, parts.labels, count, vector), vector, given=True)
 
 
 def _image(A: Operator, vector: Array, dtype: np.dtype) -> Array:

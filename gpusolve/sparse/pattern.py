@@ -11,12 +11,10 @@ from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.gpu import Gpu
 from gpusolve.runtime.kernel import gpu_kernel, jit
 
-PIECE = 256  # as in csr.cuh
+LONG_ROW, PIECE = 256, 64  # as in csr.cuh
 
 expand_rows = gpu_kernel(__file__, "expand_rows")
 list_pieces = gpu_kernel(__file__, "list_pieces")
-mark_hubs = gpu_kernel(__file__, "mark_hubs")
-redirect_to_hubs = gpu_kernel(__file__, "redirect_to_hubs")
 sum_pieces = gpu_kernel(__file__, "sum_pieces", overlaps=True)
 
 
@@ -30,27 +28,17 @@ class Pattern:
         self.shape = (indptr.size - 1, columns)
         self.size = indices.size
         self.offsets: list[int] | None = None  # of its diagonals, once stencil.py has looked
-        self.short_rows = short_rows or self.size < PIECE
+        self.short_rows = short_rows or self.size < LONG_ROW
 
     @cached_property
     def pieces(self) -> Array | None:
-        """The pieces into which a GPU cuts long rows, three numbers each; None if none."""
+        """The pieces into which a GPU cuts long rows, as (row, piece); None if none."""
         if self.short_rows or not isinstance(self.device, Gpu):
             return None
-        found = self.device.zeros((1 + self.size // PIECE, 3), np.uint32)
+        found = self.device.zeros((1 + self.size // PIECE, 2), np.uint32)
         self.device.run(list_pieces, self.shape[0], self.indptr, found)
-        count = int(self.device.download(found[0])[0])
-        return found[1 : 1 + count] if count else None
-
-    def indices_via_hubs(self) -> Array | None:
-        """The columns as csr.cuh reads them with a copy of x for the hubs; None if no use."""
-        device, (n, columns) = self.device, self.shape
-        if self.pieces is None or n != columns:
-            return None
-        marks, indices = device.zeros(n, np.int32), device.empty(self.size, np.int32)
-        device.run(mark_hubs, len(self.pieces), self.pieces, marks)
-        device.run(redirect_to_hubs, self.size, marks, self.indices, indices)
-        return indices
+        count, any_long = self.device.download(found[0]).tolist()
+        return found[1 : 1 + count] if any_long else None
 
     def entries(self) -> Entries:
         """The pattern for kernels that work entry by entry."""
@@ -59,13 +47,6 @@ class Pattern:
             rows = self.device.empty(self.size, np.int32)
             self.device.run(expand_rows, self.shape[0], self.indptr, rows)
         return Entries(self.indptr, self.indices, rows)
-
-
-class Labels(NamedTuple):
-    """A label for each row, from 0 upwards; -1 leaves a row out."""
-
-    of: Array
-    total: Array  # how many labels there are, left on the device so that nobody waits for it
 
 
 class Entries(NamedTuple):

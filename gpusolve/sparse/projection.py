@@ -12,7 +12,7 @@ from gpusolve.runtime.reduction import Sum
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.merge import group
 from gpusolve.sparse.operator import Operator
-from gpusolve.sparse.pattern import Labels, Pattern
+from gpusolve.sparse.pattern import Pattern
 
 
 class Projection(Operator):
@@ -47,11 +47,11 @@ class AlongVectors(Projection):
 class WithinComponents(Projection):
     """Removes, in each labelled component, its piece of one vector: of ones, if that is None."""
 
-    def __init__(self, device: Device, parts: Labels, count: int, vector: Array | None) -> None:
-        xp, labels, n = device.xp, parts.of, parts.of.size
+    def __init__(self, device: Device, labels: Array, count: int, vector: Array | None) -> None:
+        xp, n = device.xp, labels.size
         self.device, self.shape = device, (n, n)
         vector = xp.ones(n) if vector is None else vector
-        members, sizes = group(device, parts, count), device.empty(count, np.float64)
+        members, sizes = group(device, labels, count), device.empty(count, np.float64)
         Matrix.csr(members, None).apply(xp.abs(vector) ** 2, sizes)
         self.dimension = int(xp.count_nonzero(sizes))
         columns = xp.maximum(labels, 0)

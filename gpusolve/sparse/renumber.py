@@ -17,7 +17,7 @@ from gpusolve.runtime.phases import workspace
 from gpusolve.runtime.reduction import Sum
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.merge import group
-from gpusolve.sparse.pattern import Labels, Pattern, entries_of
+from gpusolve.sparse.pattern import Pattern, entries_of
 
 FEWEST_ROWS = 150_000  # a shorter x stays in the cache in any order
 CLUSTER, NEAR = 256, 128  # as in renumber.cu
@@ -52,9 +52,7 @@ def better_order(A: Matrix) -> Array | None:
     device.run(count_scattered, n, pattern.indptr, pattern.indices, scattered)
     if scattered.read()[0] < n / 2:
         return None
-    count = -(-n // CLUSTER)
-    labels = Labels(_clusters(device, pattern), device.upload(np.array([count], np.int32)))
-    return group(device, labels, count).indices
+    return group(device, _clusters(device, pattern), -(-n // CLUSTER)).indices
 
 
 def renumbered(A: Matrix, order: Array) -> tuple[Matrix, Numbering]:

@@ -10,11 +10,10 @@ import numpy as np
 
 from gpusolve.runtime.arrays import float_type
 from gpusolve.runtime.device import Array, Device
-from gpusolve.sparse.components import components
+from gpusolve.sparse.components import Components, components
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.nullspace import NullSpace, constant_on, read_basis, spanned_by
 from gpusolve.sparse.operator import CallerOperator, Operator
-from gpusolve.sparse.pattern import Labels
 from gpusolve.sparse.renumber import Numbering
 from gpusolve.sparse.survey import Survey
 from gpusolve.sparse.symmetry import is_hermitian
@@ -64,9 +63,9 @@ class MatrixSystem(System):
         elif survey.facts.floating_row:
             self.nullspace = constant_on(self.device, self._components(survey.rows.sums))
 
-    def _components(self, row_sums: Array | None) -> Labels:
+    def _components(self, row_sums: Array | None) -> Components:
         graph = (self.matrix.pattern.entries(), self.matrix.values, bool(self.hermitian))
-        return components(self.device, *graph, row_sums).labels
+        return components(self.device, *graph, row_sums)
 
     @cached_property
     def row_weights(self) -> Array:

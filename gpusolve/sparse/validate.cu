@@ -17,7 +17,7 @@ KERNEL count_faults(Index n, Index rows, Index columns, Index size, const I* ind
             const I begin = indptr[k], end = indptr[k + 1];
             if (begin < 0 || end < begin || end > size) ++pointers;
             else if (0 < begin && begin < end) descents -= indices[begin] <= indices[begin - 1];
-            long_rows += end - begin >= PIECE;
+            long_rows += end - begin >= LONG_ROW;
         }
     }
     double counts[] = {1. * pointers, 1. * out_of_range, 1. * not_finite, 1. * descents, 1. * long_rows};

@@ -9,7 +9,7 @@ import numpy as np
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.kernel import kernel
 from gpusolve.runtime.reduction import Max, Sum
-from gpusolve.sparse.pattern import PIECE, Pattern
+from gpusolve.sparse.pattern import LONG_ROW, Pattern
 
 
 class Layout(NamedTuple):
@@ -83,7 +83,7 @@ def count_faults(
             pointers += 1
         elif 0 < begin < end:
             descents -= indices[begin] <= indices[begin - 1]
-        long_rows += end - begin >= PIECE
+        long_rows += end - begin >= LONG_ROW
     return pointers, out_of_range, not_finite, descents, long_rows
 
 

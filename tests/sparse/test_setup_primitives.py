@@ -6,14 +6,9 @@ from scipy.sparse.csgraph import connected_components
 from gpusolve.sparse import prepare
 from gpusolve.sparse.components import components
 from gpusolve.sparse.keyed_sum import sum_by_key
-from gpusolve.sparse.merge import contract, group
-from gpusolve.sparse.pattern import Labels
+from gpusolve.sparse.merge import group
 from gpusolve.sparse.system import MatrixSystem
 from tests.reference import grid, laplacian, magnetic, random_vector, star
-
-
-def labelled(device, labels, count):
-    return Labels(device.array(labels), device.array(np.array([count], np.int32)))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex128])
@@ -31,39 +26,18 @@ def test_sum_by_key_keeps_each_key_in_its_own_units(device, rng, dtype):
 
 def test_group(device, rng):
     labels = np.minimum(rng.integers(-1, 900, size=3000, dtype=np.int32), 400)
-    members = group(device.backend, labelled(device, labels, 402), 402)
+    members = group(device.backend, device.array(labels), 402)
     indptr, indices = device.host(members.indptr), device.host(members.indices)
     for label in range(402):
         found = np.sort(indices[indptr[label] : indptr[label + 1]])
         assert np.array_equal(found, np.flatnonzero(labels == label))
 
 
-@pytest.mark.parametrize("A", [grid(30), star(3000)], ids=["grid", "star"])
-def test_contract_gives_the_galerkin_product(device, rng, A):
-    n, backend = A.shape[0], device.backend
-    labels = rng.integers(-1, n // 3, size=n, dtype=np.int32)
-    labels[0] = 0
-    kept = np.flatnonzero(labels >= 0)
-    P = sp.csr_array((np.ones(kept.size), (kept, labels[kept])), shape=(n, n // 3))
-    expected = (P.T @ A @ P).toarray()
-    np.fill_diagonal(expected, 0)
-
-    matrix, runs = prepare(device.matrix(A)), []
-    for _ in range(2):
-        entries = matrix.pattern.entries()
-        coarse, places, _ = contract(backend, entries, labelled(device, labels, n // 3))
-        values = sum_by_key(backend, places, matrix.values, coarse.indices.size)
-        runs.append([device.host(array) for array in (values, coarse.indices, coarse.indptr)])
-    assert np.array_equal(sp.csr_array(tuple(runs[0]), shape=expected.shape).toarray(), expected)
-    assert runs[0][0].size == np.count_nonzero(expected)
-    assert all(np.array_equal(*pair) for pair in zip(*runs, strict=True))
-
-
 def test_components(device, rng):
     n = device.size(200_000, 3000)
     A = laplacian(n, *rng.integers(n, size=(2, int(0.6 * n))))
     matrix = prepare(device.matrix(A))
-    labels, count = components(device.backend, matrix.pattern.entries(), matrix.values, True, None)[0]
+    labels, count, _ = components(device.backend, matrix.pattern.entries(), matrix.values, True, None)
     expected_count, expected = connected_components(A)
     assert device.host(count)[0] == expected_count
     assert np.array_equal(device.host(labels), expected)

@@ -1,4 +1,4 @@
-"""One pass of aggregation: neighbours pair up, and a row left alone may join a pair.
+"""The twin of matching.cuh: neighbours pair up, and a row left alone may join a pair.
 
 An edge weighs `-a[i,j] * (1/size[i] + 1/size[j])`. No merge below an absolute bound is made,
 however few are left: without that bound, graphs with wide-ranging weights do not converge.
@@ -6,53 +6,47 @@ however few are left: without that bound, graphs with wide-ranging weights do no
 
 from __future__ import annotations
 
-from functools import singledispatch
-
 import numpy as np
 
 from gpusolve.runtime.device import Array, Device
-from gpusolve.runtime.gpu import Gpu
-from gpusolve.runtime.kernel import cpu_kernel, gpu_kernel, jit
-from gpusolve.runtime.phases import workspace
-from gpusolve.sparse.pattern import Entries, Labels, entries_of
+from gpusolve.runtime.kernel import cpu_kernel, jit
+from gpusolve.sparse.pattern import Entries, entries_of
 
-# All as in matching.cu, which explains them.
-ROUNDS = 3
+# All as in matching.cuh, which explains them.
+ROUNDS, FEW_LEFT = 3, 12
 WEAKEST_PAIR = WEAKEST_JOIN = 0.125
 GRADE_SHIFT, ROUND_SHIFT, FACTOR_OF_FOUR = 52, 61, 4
 LOW_HALF = 0xFFFFFFFF
 
-match_rows = gpu_kernel(__file__, "match_rows")
 
 
-@singledispatch
 def match(
     device: Device, entries: Entries, values: Array, size: Array, sign: float, symmetric: bool
-) -> Labels:
-    """Each row's aggregate, or -1 where `size` is 0."""
+) -> tuple[Array, int]:
+    """Each row's aggregate, or -1 where `size` is 0, and their number."""
     n, graph = size.size, (entries.indptr, entries.indices, values, size, sign)
     best, later, mate = np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n, np.int32)
+    strides = _strides(entries)
     for round_ in range(ROUNDS):
         proposals = later if round_ else best
+        arguments = (*graph, not symmetric, strides, round_, mate, best, proposals)
         if symmetric:
-            device.run(_propose_by_row, n, *graph, False, round_, mate, best, proposals)
+            device.run(_propose_by_row, n, *arguments)
         else:
-            _propose_by_row.twin(np.uint64(0), np.uint64(n), *graph, True, round_, mate, best, proposals)
+            _propose_by_row.twin(np.uint64(0), np.uint64(n), *arguments)
         device.run(_accept, n, proposals, mate)
+        if not (unpaired := n - np.count_nonzero(mate) > (0 if round_ else n // FEW_LEFT)):
+            break
     labels = np.empty(n, np.int32)
-    device.run(_choose_leaders, n, *graph, mate, labels)
-    return Labels(labels, np.array([_number(labels, mate)]))
+    device.run(_choose_leaders, n, *graph, bool(unpaired), mate, labels)
+    return labels, _number(labels, mate)
 
 
-@match.register
-def _(
-    device: Gpu, entries: Entries, values: Array, size: Array, sign: float, symmetric: bool
-) -> Labels:
-    n, labels = size.size, device.empty(size.size, np.int32)
-    work = workspace(device, "Matching", 4, 4 * ROUNDS, 8 * n, 8 * n, 8 * n, 4 * n, 4 * n + 4)
-    graph = (n, device.struct(entries), values, size, sign, symmetric)
-    device.run(match_rows, max(n, values.size), *graph, labels, work.arrays, work.barrier)
-    return Labels(labels, work.head[:1])
+def _strides(entries: Entries) -> tuple[int, int]:
+    i = (entries.indptr.size - 1) // 2
+    distances = np.abs(entries.indices[entries.indptr[i] : entries.indptr[i + 1]][:27] - i)
+    line, plane, *_ = *np.unique(distances[distances > 1]).tolist(), LOW_HALF, LOW_HALF
+    return line, plane
 
 
 @jit
@@ -61,12 +55,15 @@ def _bits(x: float) -> np.int64:
 
 
 @jit
-def _tie_break(low: int, distance: int) -> int:
+def _tie_break(low: int, distance: int, strides: tuple[int, int]) -> int:
     lot = (low * 31337 + distance) & LOW_HALF
     for _ in range(2):
         lot = ((lot ^ lot >> 16) * 0x45D9F3B) & LOW_HALF
     nearness = 31 + 1023 - (np.float64(distance).view(np.int64) >> 52)
-    is_even = ~np.int64(np.uint32(low) // np.uint32(distance)) & 1
+    along = np.uint32(low)
+    if distance == 1 or distance == strides[0]:
+        along %= np.uint32(strides[0] if distance == 1 else strides[1])
+    is_even = ~np.int64(along // np.uint32(distance)) & 1
     return is_even << 51 | nearness << 46 | ((lot ^ lot >> 16) & 0x3FFF) << 32
 
 
@@ -80,6 +77,7 @@ def _propose_by_row(
     size: Array,
     sign: float,
     both_ends: bool,
+    strides: tuple[int, int],
     round_: int,
     mate: Array,
     best: Array,
@@ -102,7 +100,7 @@ def _propose_by_row(
                 continue
             if round_ and level + FACTOR_OF_FOUR < max(best[i], best[j]) >> GRADE_SHIFT:
                 continue
-            key |= _tie_break(min(row, column), abs(row - column))
+            key |= _tie_break(min(row, column), abs(row - column), strides)
             top = max(top, key | column)
             if both_ends:
                 proposals[j] = max(proposals[j], key | row)
@@ -127,12 +125,13 @@ def _choose_leaders(
     values: Array,
     size: Array,
     sign: float,
+    may_join: bool,
     mate: Array,
     leaders: Array,
 ) -> None:
     for i in range(start, stop):
         member, host = np.int64(i), 0
-        if not mate[i] and size[i] != 0:
+        if may_join and not mate[i] and size[i] != 0:
             for k in entries_of(indptr, i):
                 share = np.float32(-sign * values[k].real / size[i])
                 if share >= WEAKEST_JOIN and mate[indices[k]]:

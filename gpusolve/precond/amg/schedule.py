@@ -17,18 +17,16 @@ REVISIT = 1.9  # the weight of each of two visits, times the bound; it must stay
 BOOST = 1.25  # a correction that is constant on aggregates falls short, so it is scaled up
 FEWEST_REVISITED = 10  # times the dense level's limit; smaller levels are all launch time
 SHRINKAGE = 2.5  # a level is only visited twice if it has this much less work than the one above
-TUNE = {}
 
 
 def schedule(levels: list[Level], largest_dense: int) -> list[Visit]:
     visits, bound = [Visit(ONE_SWEEP, (), 1.0)], 1.0
     for fine, coarse in reversed(list(pairwise(levels))):
         corrections: tuple[float, ...] = (1.0,)
-        is_large = coarse.A.shape[0] >= FEWEST_REVISITED * largest_dense
+        is_large = coarse.A.shape[0] >= min(FEWEST_REVISITED * largest_dense, levels[0].A.shape[0] / 25)
         if is_large and _work(fine) >= SHRINKAGE * _work(coarse):
             corrections, bound = (REVISIT / bound,) * 2, 1.0
         sweeps = TWO_SWEEPS if fine is levels[0] else ONE_SWEEP
-        sweeps = TUNE.get(len(levels) - 1 - len(visits), sweeps)
         visits.insert(0, Visit(sweeps, corrections, BOOST))
         bound *= BOOST
     return visits

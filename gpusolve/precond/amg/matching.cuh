@@ -1,12 +1,13 @@
 // Pairs up neighbours by handshake: each row proposes along its best edge, and two that propose to
 // each other become a pair. A proposal is one integer whose bits rank the edge, with the other
 // end in the low half, so atomicMax picks the best whatever the order of the threads.
+#pragma once
 #include "sparse/entries.cuh"
 #include "sparse/scan.cuh"
 
 using Key = unsigned long long;
 
-constexpr int ROUNDS = 3;
+constexpr int ROUNDS = 3, FEW_LEFT = 12;
 constexpr float WEAKEST_PAIR = 0.125f, WEAKEST_JOIN = 0.125f;
 constexpr int GRADE_SHIFT = 52, ROUND_SHIFT = 61;
 constexpr int FACTOR_OF_FOUR = 4;  // in grades
@@ -15,15 +16,34 @@ constexpr int FACTOR_OF_FOUR = 4;  // in grades
 // of two, which stencils produce, away from the borders.
 __device__ inline Key grade(float weight) { return __float_as_uint(1.04f * weight) >> 22 & 511; }
 
+// The rows in a line and in a plane, if the matrix is a grid's. They are read off the middle row;
+// for any other matrix they are just two numbers, and ties fall another way.
+struct Strides {
+    unsigned line, plane;
+
+    __device__ Strides(Index rows, Entries A) {
+        const int i = rows / 2, begin = A.indptr[i], end = min(A.indptr[i + 1], begin + 27);
+        auto next_above = [&](unsigned floor) {
+            unsigned least = ~0u;
+            for (int k = begin; k < end; ++k) {
+                const unsigned distance = max(A.indices[k], i) - min(A.indices[k], i);
+                if (distance > floor) least = min(least, distance);
+            }
+            return least;
+        };
+        line = next_above(1), plane = next_above(line);
+    }
+};
+
 // Ties go first to every second edge of a straight line, then to near rows, then by lot. On a
 // grid, in its usual order, that makes regular boxes in a single round.
-__device__ inline Key tie_break(unsigned low, unsigned distance) {
-    return Key(~(low / distance) & 1) << 51 | Key(__clz(distance)) << 46 | Key(scramble(low * 31337 + distance) & 0x3fff) << 32;
+__device__ inline Key tie_break(unsigned low, unsigned distance, Strides strides) {
+    const unsigned along = distance == 1 ? low % strides.line : distance == strides.line ? low % strides.plane : low;
+    return Key(~(along / distance) & 1) << 51 | Key(__clz(distance)) << 46 | Key(scramble(low * 31337 + distance) & 0x3fff) << 32;
 }
 
 struct Matching {
-    int* count;
-    int* unpaired;  // whether any row is, after each round
+    int* unpaired;  // how many rows are, after each round
     Key* best;      // the proposals of round 0
     Key* later;     // those of later rounds, each of which outranks the one before
     Key* hosts;
@@ -33,7 +53,7 @@ struct Matching {
 
 template <class V>
 __device__ void propose(int round, Index entries, Entries A, const V* values, const double* size, double sign,
-                        bool symmetric, Matching m) {
+                        bool symmetric, Strides strides, Matching m) {
     Key* proposals = round ? m.later : m.best;
     for (Index k : my_items(entries)) {
         const int i = A.rows[k];
@@ -46,7 +66,7 @@ __device__ void propose(int round, Index entries, Entries A, const V* values, co
         if (!(weight >= WEAKEST_PAIR)) continue;
         const Key level = grade(weight);
         if (round && level + FACTOR_OF_FOUR < max(m.best[i], m.best[j]) >> GRADE_SHIFT) continue;
-        const Key key = Key(round) << ROUND_SHIFT | level << GRADE_SHIFT | tie_break(min(i, j), max(i, j) - min(i, j));
+        const Key key = Key(round) << ROUND_SHIFT | level << GRADE_SHIFT | tie_break(min(i, j), max(i, j) - min(i, j), strides);
         atomicMax(proposals + i, key | j);
         atomicMax(proposals + j, key | i);
     }
@@ -54,15 +74,16 @@ __device__ void propose(int round, Index entries, Entries A, const V* values, co
 
 __device__ inline void accept(int round, Index rows, Matching m) {
     const Key* proposals = round ? m.later : m.best;
-    bool unpaired = false;
+    int unpaired = 0;
     for (Index i : my_items(rows)) {
         if (m.mate[i]) continue;
         const Key key = proposals[i];
         const int j = unsigned(key);
         if (key && proposals[j] == (key - j | i)) m.mate[i] = j + 1;
-        else unpaired = true;
+        else ++unpaired;
     }
-    if (__ballot_sync(ALL_LANES, unpaired) && lane() == 0) m.unpaired[round] = 1;
+    unpaired = warp_reduce(unpaired);
+    if (unpaired && lane() == 0) atomicAdd(m.unpaired + round, unpaired);
 }
 
 // A row left alone finds its strongest paired neighbour, if that link is strong enough.
@@ -77,18 +98,20 @@ __device__ void find_hosts(Index entries, Entries A, const V* values, const doub
     }
 }
 
-// `size` is 0 for a row that is left out.
+// Labels each row with its aggregate, or with −1 where `size` is 0. Returns their number.
 template <class V>
-KERNEL match_rows(Index n, Index rows, Entries A, const V* values, const double* size, double sign,
-                  bool symmetric, int* labels, Matching m, Barrier barrier) {
+__device__ int match_rows(Index rows, Entries A, const V* values, const double* size, double sign,
+                          bool symmetric, int* labels, Matching m, Barrier barrier) {
     const Index entries = A.indptr[rows];
+    const Strides strides(rows, A);
     bool unpaired = true;
     for (int round = 0; round < ROUNDS && unpaired; ++round) {
-        propose(round, entries, A, values, size, sign, symmetric, m);
+        propose(round, entries, A, values, size, sign, symmetric, strides, m);
         barrier.wait();
         accept(round, rows, m);
         barrier.wait();
-        unpaired = m.unpaired[round];
+        // What a grid leaves over is a face. Left alone, that keeps the next level a grid too.
+        unpaired = m.unpaired[round] > (round ? 0 : rows / FEW_LEFT);
     }
     if (unpaired) find_hosts(entries, A, values, size, sign, m);
     barrier.wait();
@@ -98,6 +121,5 @@ KERNEL match_rows(Index n, Index rows, Entries A, const V* values, const double*
         labels[i] = m.mate[member] ? min(member, m.mate[member] - 1) : member;
     }
     auto leads = [&](Index i) { return m.mate[i] ? m.mate[i] > i : !m.hosts[i] && size[i] != 0; };
-    const int count = number_by_leader(rows, leads, m.before, labels, barrier);
-    if (thread_index() == 0) *m.count = count;
+    return number_by_leader(rows, leads, m.before, labels, barrier);
 }

@@ -1,0 +1,139 @@
+"""One pass of aggregation: match the rows of a graph, and merge each match into one row."""
+
+from __future__ import annotations
+
+from functools import singledispatch
+from typing import NamedTuple
+
+import numpy as np
+
+from gpusolve.precond.amg.matching import ROUNDS, match
+from gpusolve.runtime.arrays import wide
+from gpusolve.runtime.device import Array, Device
+from gpusolve.runtime.gpu import Gpu
+from gpusolve.runtime.kernel import cpu_kernel, gpu_kernel, jit
+from gpusolve.runtime.phases import workspace
+from gpusolve.sparse.keyed_sum import sum_by_key
+from gpusolve.sparse.merge import group, table_sizes
+from gpusolve.sparse.pattern import Entries, entries_of
+
+CUT_UNIT = 2**24  # as in pairing.cu
+
+plan_pass = gpu_kernel(__file__, "plan_pass")
+finish_pass = gpu_kernel(__file__, "finish_pass")
+
+
+class Graph(NamedTuple):
+    """A level's matrix after some passes. Merged graphs store no diagonal."""
+
+    entries: Entries
+    values: Array
+    size: Array  # the sum of the level's diagonal over each row's members; 0 leaves it out
+    labels: Array | None = None  # where each of the level's rows has gone, or -1
+    places: Array | None = None  # and each of its entries
+    cut_share: float = 1.0  # the mean share of a row's size that lies on links between rows
+    short_rows: bool = True  # known of these rows, and of their groups of members
+
+
+@singledispatch
+def pair_up(device: Device, graph: Graph, sign: float, symmetric: bool) -> Graph:
+    """The graph after one more pass. It takes over `graph`'s labels and places."""
+    entries, values, size = graph[:3]
+    labels, count = match(device, entries, values, size, sign, symmetric)
+    members = group(device, labels, count)
+    indptr, indices = np.zeros(count + 1, np.int32), np.empty(values.size, np.int32)
+    places, latest = np.empty(values.size, np.int32), np.full(count, -1, np.int32)
+    if members.size < size.size:
+        places.fill(-1)
+    groups = (labels, members.indptr, members.indices)
+    cut = _merge_rows(*entries[:2], values, size, *groups, latest, indptr, indices, places)
+    indices.resize(indptr[-1], refcheck=False)
+    sums = sum_by_key(device, places, values, indices.size), sum_by_key(device, labels, size, count)
+    trail = _then(device, graph.labels, labels), _then(device, graph.places, places)
+    return Graph(Entries(indptr, indices, None), *sums, *trail, cut / size.size, False)
+
+
+def _then(device: Device, first: Array | None, second: Array) -> Array:
+    if first is None:
+        return second
+    device.run(_compose, first.size, first, second)
+    return first
+
+
+@cpu_kernel
+def _compose(start: int, stop: int, indices: Array, mapping: Array) -> None:
+    for k in range(start, stop):
+        if indices[k] >= 0:
+            indices[k] = mapping[np.uint64(indices[k])]
+
+
+@jit
+def _merge_rows(
+    old_indptr: Array,
+    old_indices: Array,
+    values: Array,
+    size: Array,
+    labels: Array,
+    starts: Array,
+    members: Array,
+    latest: Array,
+    indptr: Array,
+    indices: Array,
+    places: Array,
+) -> float:
+    """Returns the sum of cut shares. `latest` is each column's place in the last row with it."""
+    used, cut_shares = 0, 0.0
+    for row in range(len(indptr) - 1):
+        begin = used
+        for member in entries_of(starts, np.uint64(row)):
+            i, cut = np.uint64(members[member]), 0.0
+            for k in entries_of(old_indptr, i):
+                column, place = labels[np.uint64(old_indices[k])], -1
+                if column >= 0 and column != row:
+                    place = latest[np.uint64(column)]
+                    is_new = place < begin  # no branch: it could not be predicted
+                    latest[np.uint64(column)] = place = used if is_new else place
+                    indices[np.uint64(place)] = column
+                    used += is_new
+                    cut += abs(values[k])
+                places[k] = place
+            cut_shares += cut / size[i]
+        indptr[row + 1] = used
+    return cut_shares
+
+
+class Trail(NamedTuple):
+    """See pairing.cu."""
+
+    rows: int = 0
+    entries: int = 0
+    labels: Array | None = None
+    places: Array | None = None
+
+    @property
+    def cuda_type(self) -> str:
+        return "Trail"
+
+
+@pair_up.register
+def _(device: Gpu, graph: Graph, sign: float, symmetric: bool) -> Graph:
+    n, stored, labels = graph.size.size, graph.values.size, device.empty(graph.size.size, np.int32)
+    old, threads = (n, device.struct(graph.entries), graph.values, graph.size), max(n, stored)
+    matching = workspace(device, "Matching", 4 * ROUNDS, 8 * n, 8 * n, 8 * n, 4 * n, 4 * n + 4)
+    plan = workspace(device, "Pass", 32, *table_sizes(n, stored))
+    scratch = (matching.arrays, plan.arrays, plan.barrier)
+    device.run(plan_pass, threads, *old, sign, symmetric, labels, *scratch)
+    del matching, scratch
+    places = device.empty(stored, np.int32)
+
+    count, found, any_long, cut = device.download(plan.head[:8]).view(np.int64).tolist()
+    entries = Entries(*(device.empty(length, np.int32) for length in (count + 1, found, found)))
+    sums = device.empty(found, wide(graph.values.dtype)), device.empty(count, np.float64)
+    trail = Trail(labels=labels, places=places)
+    if graph.labels is not None and graph.places is not None:
+        trail = Trail(graph.labels.size, graph.places.size, graph.labels, graph.places)
+    units = workspace(device, "Units", 4 * found, 4 * count)
+    new = (device.struct(entries), *sums, places, device.struct(trail))
+    device.run(finish_pass, threads, *old, labels, plan.arrays, *new, units.arrays, units.barrier)
+    short_rows = graph.short_rows and not any_long
+    return Graph(entries, *sums, trail.labels, trail.places, cut / CUT_UNIT / n, short_rows)
