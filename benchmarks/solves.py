@@ -43,11 +43,20 @@ def _time(problem: Problem, on_gpu: bool, **options: Any) -> Timing:
 def jacobi(problem: Problem, on_gpu: bool, with_peers: bool) -> dict[str, Any]:
     ours, name = _time(problem, on_gpu, precond="jacobi"), "CuPy" if on_gpu else "SciPy"
     peer = peers.jacobi_cg(problem, on_gpu) if with_peers else None
+    solver = gpusolve.Solver(
+        to_device(problem.A, on_gpu), precond="jacobi", device=ours.result.device
+    )
+    b, count = to_device(problem.b, on_gpu), ours.result.iterations
+    short, long = (
+        median(solver.solve(b, maxiter=limit).timings["solve"] for _ in range(5 if on_gpu else 1))
+        for limit in (count // 8, count - 1)
+    )
     allowance = 2 * problem.csr_bytes + 10 * problem.b.nbytes
     return {
         "problem": problem.name,
         "iterations": ours.result.iterations,
-        "µs an iteration": 1e6 * ours.solve / ours.result.iterations,
+        "µs an iteration": 1e6 * (long - short) / (count - 1 - count // 8),
+        "solve / iterations, µs": 1e6 * ours.solve / count,
         "total ms": 1e3 * ours.total,
         "peak memory / (2 CSR + 10 vectors)": ours.peak_bytes and ours.peak_bytes / allowance,
         **_beside(name, peer, ours),

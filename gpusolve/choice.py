@@ -9,6 +9,7 @@ from gpusolve.krylov.method import Method
 from gpusolve.precond.amg.multigrid import Multigrid
 from gpusolve.precond.base import Preconditioner
 from gpusolve.precond.diagonal import Jacobi
+from gpusolve.probe import predicted_jacobi_steps
 from gpusolve.sparse.operator import is_operator
 from gpusolve.sparse.system import MatrixSystem, System
 
@@ -18,12 +19,15 @@ PRECONDITIONERS: dict[str, type[Preconditioner]] = {"jacobi": Jacobi, "amg": Mul
 # Off-diagonal sums below this share of the diagonal bound Jacobi's count at about 50, and
 # multigrid's set-up alone costs more than that.
 DOMINANT_COUPLING = 0.93
+FEW_STEPS = 100  # of Jacobi; multigrid's set-up and solve cost more than this many
+JACOBI_BUDGET = 400  # in case that prediction missed some slow part of the graph
 
 
 class Choice(NamedTuple):
     method: str
     precond: Any  # a name, or the caller's object
-    reason: str
+    reason: str = ""
+    budget: int | None = None  # the steps after which the next choice takes over
 
     @property
     def precond_name(self) -> str:
@@ -49,17 +53,27 @@ def plan(system: System, method: str, precond: Any) -> list[Choice]:
     elif precond in PRECONDITIONERS and not isinstance(system, MatrixSystem):
         raise ValueError(f"precond={precond!r} needs A's entries; pass a matrix, not an operator")
     elif precond == "auto":
-        names, reason = _automatic(system)
-        return [Choice("cg", name, reason) for name in names]
+        return _automatic(system)
     return [Choice("cg", precond, "as asked")]
 
 
-def _automatic(system: System) -> tuple[list[str], str]:
+def _automatic(system: System) -> list[Choice]:
     if not isinstance(system, MatrixSystem):
-        return ["none"], "an operator has no entries to build a preconditioner from"
-    if system.survey.facts.coupling <= DOMINANT_COUPLING:
-        return ["jacobi", "amg"], "the diagonal dominates, so few iterations are needed"
-    return ["amg", "jacobi"], "Jacobi would need many iterations"
+        return [Choice("cg", "none", "an operator has no entries to build a preconditioner from")]
+    multigrid = [Choice("cg", "amg", "Jacobi would need many iterations"), Choice("cg", "jacobi")]
+    if reason := _why_jacobi_is_enough(system):
+        return [Choice("cg", "jacobi", reason, budget=JACOBI_BUDGET), *multigrid]
+    return multigrid
+
+
+def _why_jacobi_is_enough(system: MatrixSystem) -> str | None:
+    facts, mean_row = system.survey.facts, system.matrix.pattern.size / max(system.n, 1)
+    if facts.coupling <= DOMINANT_COUPLING:
+        return "the diagonal dominates, so few iterations are needed"
+    is_mesh = facts.longest_row < max(20, 2.5 * mean_row)  # which is never well connected
+    if not is_mesh and not misfit("cg", system) and predicted_jacobi_steps(system) <= FEW_STEPS:
+        return "the graph is well connected, so few iterations are needed"
+    return None
 
 
 def misfit(method: str, system: System) -> str | None:

@@ -87,11 +87,12 @@ class Engine:
             status = column.verdict() or misfit(choice.method, system)
             if status is None:
                 driver = self._driver(choice, A, column.weights, request)
-                status = column.improve(driver, request.maxiter, report)
+                limit = min(request.maxiter, column.iterations + (choice.budget or request.maxiter))
+                status = column.improve(driver, limit, report)
             if status in SUCCESSES:
                 break
             column.discard_if_diverged()
-            if status == "maxiter":
+            if status == "maxiter" and column.iterations >= request.maxiter:
                 break
         assert status is not None
         outcome = Outcome(status, choice, column.relative_residual, column.history)

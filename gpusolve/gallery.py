@@ -56,7 +56,9 @@ def rotated_anisotropy(m: int, ratio: float = 1e-3, degrees: float = 30.0) -> sp
 def jumps(m: int, block: int = 10, decades: float = 6.0, seed: int = 1) -> sp.csr_array:
     """Finite volumes on an m³ box, zero on its walls, with a random conductivity in each block."""
     _require(min(m, block) >= 1, "m and block must be 1 or more")
-    exponents = np.random.default_rng(seed).uniform(-decades / 2, decades / 2, (-(-m // block),) * 3)
+    exponents = np.random.default_rng(seed).uniform(
+        -decades / 2, decades / 2, (-(-m // block),) * 3
+    )
     owner = np.arange(m) // block
     conductivity = (10**exponents)[np.ix_(owner, owner, owner)].ravel()
     first, second = _grid_edges((m, m, m))
@@ -150,7 +152,9 @@ def _tidy(matrix: sp.sparray) -> sp.csr_array:
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     index = np.int32 if max(matrix.nnz, *matrix.shape) < 2**31 else np.int64
-    matrix.indptr, matrix.indices = (a.astype(index, copy=False) for a in (matrix.indptr, matrix.indices))
+    matrix.indptr, matrix.indices = (
+        a.astype(index, copy=False) for a in (matrix.indptr, matrix.indices)
+    )
     return matrix
 
 

@@ -150,7 +150,9 @@ class Solver:
         first, *fallbacks = engine.plan
         lines = [f"Solver on {self._device.name}: {engine.system}"]
         if nullspace := engine.system.nullspace:
-            lines.append(f"singular, with a null space of dimension {nullspace.project.dimension:,}")
+            lines.append(
+                f"singular, with a null space of dimension {nullspace.project.dimension:,}"
+            )
         lines.append(f"{first.method} with {first.precond_name}: {first.reason}")
         lines += [f"if that fails, {later.method} with {later.precond_name}" for later in fallbacks]
         built = [self._precond] if isinstance(self._precond, Preconditioner) else engine.built
@@ -232,7 +234,9 @@ class Solver:
 
     def _result(self, x: Array, outcomes: list[Outcome], request: Request) -> Result:
         def badness(outcome: Outcome) -> tuple[int, float]:
-            rank = SUCCESSES.index(outcome.status) if outcome.status in SUCCESSES else len(SUCCESSES)
+            rank = (
+                SUCCESSES.index(outcome.status) if outcome.status in SUCCESSES else len(SUCCESSES)
+            )
             return rank, outcome.residual
 
         no_columns = Outcome("converged", self._open_engine().plan[0], 0.0, [0.0])

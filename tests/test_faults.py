@@ -42,7 +42,9 @@ def test_cg_refuses_a_nonsymmetric_matrix(run):
     assert run([[2.0, 3], [0, 2]], [5.0, 2], "cg")[0].status == "not_symmetric"
 
 
-@pytest.mark.parametrize("A", [[[1, -1, 1], [-1, 1, 1], [1, 1, 0]], [[1, 2, 0], [2, 1, 2], [0, 2, 1]]])
+@pytest.mark.parametrize(
+    "A", [[[1, -1, 1], [-1, 1, 1], [1, 1, 0]], [[1, 2, 0], [2, 1, 2], [0, 2, 1]]]
+)
 def test_cg_refuses_an_indefinite_matrix(run, A):
     result, x = run(np.array(A, float), [0.0, 0, 2], "cg")
     assert result.status in ("not_positive_definite", "breakdown")

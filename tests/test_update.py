@@ -5,7 +5,6 @@ import pytest
 import scipy.sparse as sp
 
 from gpusolve import Solver
-
 from tests.reference import grid, neumann, true_residual
 
 
@@ -57,7 +56,11 @@ def test_update_notices_lost_symmetry(device):
 def test_a_refused_update_leaves_the_solver_usable(device, rng):
     A, order = grid(5), rng.permutation(25)
     solver = Solver(A, device=device.name)
-    for other, message in [(grid(6), "pattern"), (A[order][:, order], "pattern"), (A * np.nan, "NaN")]:
+    for other, message in [
+        (grid(6), "pattern"),
+        (A[order][:, order], "pattern"),
+        (A * np.nan, "NaN"),
+    ]:
         with pytest.raises(ValueError, match=message):
             solver.update(other)
     assert true_residual(A, solver.solve(np.ones(25)).x, np.ones(25)) <= 1e-8

@@ -27,6 +27,7 @@ KERNEL turn(Index n, const double* monitor, const double* numerator, const doubl
     take_turn();
     const bool first = monitor[STEPS] == 0;
     const double beta = *numerator / *denominator, alpha = *owed_alpha;
+    if (stopped(monitor) && alpha == 0) return;
     stream(n, [&](Index i) { return Triple<T>{x[i], scaled(z[i], scaling, i), p[i]}; },
            [&](Index i, Triple<T> item) {
                if (alpha != 0) x[i] = item.x + alpha * item.z;

@@ -59,4 +59,4 @@ def _steps_worth_queueing(history: list[float], target: float, at_first: int) ->
     if digits_per_step <= 0:
         return done
     remaining = math.log(history[-1] / target) / digits_per_step
-    return max(1, min(math.ceil(0.8 * remaining), 4 * done))
+    return max(1, min(math.ceil(0.7 * remaining), 4 * done))

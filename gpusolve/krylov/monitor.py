@@ -9,7 +9,14 @@ from gpusolve.runtime.kernel import jit, kernel
 
 STATUS, STEPS, LIMIT, TARGET, PATIENCE, BEST, BEST_STEP, HISTORY = range(8)
 RUNNING, CONVERGED, MAXITER, STAGNATED, BREAKDOWN, NOT_POSITIVE_DEFINITE = range(6)
-STATUS_NAMES = ("running", "converged", "maxiter", "stagnated", "breakdown", "not_positive_definite")
+STATUS_NAMES = (
+    "running",
+    "converged",
+    "maxiter",
+    "stagnated",
+    "breakdown",
+    "not_positive_definite",
+)
 HISTORY_LENGTH = 256
 PROGRESS, DIVERGENCE = 0.999, 1e12
 
@@ -42,7 +49,13 @@ def weighted_square(r: complex, weights: Array | None, i: int) -> float:
 
 @kernel()
 def reset(
-    start: int, stop: int, limit: float, target: float, patience: float, first: float, monitor: Array
+    start: int,
+    stop: int,
+    limit: float,
+    target: float,
+    patience: float,
+    first: float,
+    monitor: Array,
 ) -> None:
     monitor[STATUS], monitor[STEPS], monitor[LIMIT], monitor[TARGET] = RUNNING, 0, limit, target
     monitor[PATIENCE], monitor[BEST], monitor[BEST_STEP] = patience, first, 0

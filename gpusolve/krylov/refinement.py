@@ -183,7 +183,9 @@ class Refinement:
             excess = min(excess, 1.0) if whole <= self._target else max(excess, 1 + 1e-9)
         if self.weights is not None:
             excess = max(excess, monitored / self._b_monitored / (self._target / self.b_norm))
-        return Residual(whole, reducible, monitored, excess if math.isfinite(whole) else math.nan), r
+        return Residual(
+            whole, reducible, monitored, excess if math.isfinite(whole) else math.nan
+        ), r
 
     def _monitored_norm(self, r: Array, plain_norm: float) -> float:
         if self.weights is None:

@@ -45,7 +45,11 @@ class Kernel:
 
 
 def kernel(
-    *, items_per_thread: int = 1, overlaps: bool = False, serial: bool = False, reorder: bool = False
+    *,
+    items_per_thread: int = 1,
+    overlaps: bool = False,
+    serial: bool = False,
+    reorder: bool = False,
 ) -> Callable[[Callable[..., Any]], Kernel]:
     """Pairs a twin with the kernel of the same name in the `.cu` file beside its module.
 
@@ -66,6 +70,6 @@ def cpu_kernel(step: Callable[..., Any]) -> Kernel:
     return Kernel(Path(step.__code__.co_filename), step.__name__, jit(step))
 
 
-def gpu_kernel(module_file: str, name: str, *, overlaps: bool = False) -> Kernel:
+def gpu_kernel(module_file: str, name: str) -> Kernel:
     """A kernel with no twin, in the `.cu` file beside `module_file`."""
-    return Kernel(Path(module_file).with_suffix(".cu"), name, overlaps=overlaps)
+    return Kernel(Path(module_file).with_suffix(".cu"), name)

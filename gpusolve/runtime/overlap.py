@@ -36,7 +36,9 @@ def can_overlap(architecture: int, driver_version: int) -> bool:
 
 @cache
 def _launch_kernel() -> Any:
-    launch = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1").cuLaunchKernelEx
+    launch = ctypes.CDLL(
+        "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+    ).cuLaunchKernelEx
     launch.argtypes = [ctypes.POINTER(_Config), ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p]
     return launch
 

@@ -44,7 +44,9 @@ def _open(index: int) -> Device | str:
     try:
         return Cuda(index)
     except Exception as error:
-        return f"GPU {index} cannot be used ({error}): check that nvidia-smi lists it, and {install}"
+        return (
+            f"GPU {index} cannot be used ({error}): check that nvidia-smi lists it, and {install}"
+        )
 
 
 def device_of(array: Any) -> Device:

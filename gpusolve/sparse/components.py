@@ -78,5 +78,7 @@ def _(
     labels, firsts = device.empty(n, np.int32), device.empty(n, np.int32)
     work = workspace(device, "Forest", 4, 4 * n, 4 * n, 4 * n + 4)
     graph = (n, device.struct(entries), values, symmetric, row_sums)
-    device.run(find_components, max(n, values.size), *graph, labels, firsts, work.arrays, work.barrier)
+    device.run(
+        find_components, max(n, values.size), *graph, labels, firsts, work.arrays, work.barrier
+    )
     return Components(labels, work.head[:1], firsts)

@@ -69,6 +69,9 @@ struct Csr {
         return row;
     }
 
+    // `sum_pieces` only starts once x is complete, and only long rows need wait for it.
+    __device__ bool x_is_ready() const { return piece_sums; }
+
     // Loads the entries from the first unfinished row onwards; says whether there is one.
     template <class T>
     __device__ bool next_batch(Row<T>& row) const {
@@ -124,6 +127,7 @@ struct Csr {
     __device__ T add_pieces(I begin, I end) const {
         T result = 0;
         for (unsigned rows = __ballot_sync(ALL_LANES, end - begin >= PIECE); rows; rows &= rows - 1) {
+            follow_previous();
             const int owner = first_lane(rows);
             const T* sums = static_cast<const T*>(piece_sums) + from_lane(begin, owner) / PIECE;
             const int pieces = from_lane(end - begin, owner) / PIECE;
@@ -141,7 +145,6 @@ struct Csr {
     __device__ void sum_piece(Index i, Index piece, const T* x) const {
         const I begin = indptr[i] + piece * PIECE, left = indptr[i + 1] - begin;
         const int count = left < 2 * PIECE ? left : PIECE;
-        follow_previous();
         const T centre = CENTRED ? x[i] : T(0);
         T sum = 0;
 #pragma unroll 4

@@ -19,6 +19,8 @@ struct Diagonals {
         int kind;
     };
 
+    __device__ bool x_is_ready() const { return false; }
+
     // Reads what does not depend on x. The table can wait: no load of x should queue behind it.
     template <class T>
     __device__ Row fetch(Index i, Index n) const {

@@ -37,5 +37,7 @@ def _add_in_order(keys: Array, values: Array, sums: Array) -> None:
 def _(device: Gpu, keys: Array, values: Array, count: int) -> Array:
     size, sums = keys.size, device.empty(count, wide(values.dtype))
     work = workspace(device, "Exponents", 4 * count)
-    device.run(add_by_key, max(size, count), size, count, keys, values, sums, work.arrays, work.barrier)
+    device.run(
+        add_by_key, max(size, count), size, count, keys, values, sums, work.arrays, work.barrier
+    )
     return sums

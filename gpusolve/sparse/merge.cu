@@ -4,6 +4,6 @@
 KERNEL group_items(Index n, Index count, const int* labels, int* indptr, int* members, Tables tables, Barrier barrier) {
     const Pairs pairs = {n, n, labels, {}};
     const int found = fill_tables(pairs, count, tables, barrier);
-    emit_pattern(pairs, count, tables, indptr, members, nullptr, nullptr);
+    emit_pattern(pairs, count, tables, indptr, members, nullptr);
     for (Index k : Range{found + thread_index(), n, thread_count()}) members[k] = 0;
 }

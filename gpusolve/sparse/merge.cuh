@@ -77,8 +77,8 @@ __device__ int fill_tables(Pairs pairs, int count, Tables tables, Barrier barrie
     return tables.before[words];
 }
 
-// Writes the pattern and, unless null, each entry's row and where each pair went (−1 if nowhere).
-__device__ inline void emit_pattern(Pairs pairs, int count, Tables tables, int* indptr, int* indices, int* rows, int* places) {
+// Writes the pattern and, unless null, where each pair went (−1 if nowhere).
+__device__ inline void emit_pattern(Pairs pairs, int count, Tables tables, int* indptr, int* indices, int* places) {
     for (Index row : my_items(count + 1)) indptr[row] = tables.rank(tables.starts[row]);
     for (Index k : my_items(pairs.size)) {
         int row, column, place = -1;
@@ -87,7 +87,6 @@ __device__ inline void emit_pattern(Pairs pairs, int count, Tables tables, int* 
             while (tables.slots[probe.slot] != column + 1) probe.next();
             place = tables.rank(probe.slot);
             indices[place] = column;  // pairs that repeat write the same
-            if (rows) rows[place] = row;
         }
         if (places) places[k] = place;
     }

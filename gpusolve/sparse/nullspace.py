@@ -49,7 +49,9 @@ def read_basis(nullspace: Any, n: int, dtype: np.dtype) -> np.ndarray:
     vectors = vectors.astype(wide(float_type(vectors.dtype, "nullspace"))).reshape(n, -1)
     sizes = np.abs(vectors).max(axis=0, initial=0)
     if not (sizes.size and np.isfinite(sizes).all() and sizes.all()):
-        raise ValueError("nullspace is empty, or has a vector that is zero or holds NaN or infinity")
+        raise ValueError(
+            "nullspace is empty, or has a vector that is zero or holds NaN or infinity"
+        )
     vectors = vectors / sizes
     if vectors.dtype.kind == "c" and dtype.kind != "c":
         vectors = np.hstack([vectors.real, vectors.imag])

@@ -57,5 +57,7 @@ class CallerOperator(Operator):
         if result.size != y.size:
             raise ValueError(f"{self._name}.matvec returned shape {result.shape}, not ({y.size},)")
         if result.dtype.kind == "c" and y.dtype.kind != "c":
-            raise ValueError(f"{self._name}.matvec returned complex values; give it a complex dtype")
+            raise ValueError(
+                f"{self._name}.matvec returned complex values; give it a complex dtype"
+            )
         y[...] = move(result.reshape(-1), self.device, y.dtype)

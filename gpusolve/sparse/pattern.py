@@ -15,7 +15,7 @@ LONG_ROW, PIECE = 256, 64  # as in csr.cuh
 
 expand_rows = gpu_kernel(__file__, "expand_rows")
 list_pieces = gpu_kernel(__file__, "list_pieces")
-sum_pieces = gpu_kernel(__file__, "sum_pieces", overlaps=True)
+sum_pieces = gpu_kernel(__file__, "sum_pieces")
 
 
 class Pattern:

@@ -9,11 +9,11 @@ __device__ void for_each_product(Index n, const Form& A, const T* x, Use use, co
     admit_next();
     for (Index i : my_items_by_warp(n)) {
         auto row = A.template fetch<T>(i, n);
-        if (i == thread_index()) follow_previous();
+        if (i == thread_index() && !A.x_is_ready()) follow_previous();
         [&](Element... elements) {
             const T product = A.multiply(row, i, n, x);
             if (i < n) use(i, product, elements...);
         }((vectors && i < n ? vectors[i] : Element(0))...);
     }
-    if (thread_index() >= n) follow_previous();
+    if (thread_index() >= n || A.x_is_ready()) follow_previous();
 }

@@ -59,7 +59,10 @@ class Survey:
     def _measure(self) -> tuple[Rows, Max]:
         A, device, dtype = self._A, self._device, wide(self._A.dtype)
         rows = Rows(*(device.empty(A.shape[0], each) for each in (dtype, np.float64, dtype)))
-        arrays, facts = (A.pattern.indptr, A.pattern.indices, A.values), Max(device, len(Facts._fields))
+        arrays, facts = (
+            (A.pattern.indptr, A.pattern.indices, A.values),
+            Max(device, len(Facts._fields)),
+        )
         device.run(survey_rows, A.shape[0], *arrays, self._epsilon, PENALTY, *rows, facts)
         return rows, facts
 
@@ -135,7 +138,13 @@ def survey_rows(
 
 @kernel()
 def penalty_part(
-    start: int, stop: int, diagonal: Array, others_size: Array, penalty: float, x: Array, part: Array
+    start: int,
+    stop: int,
+    diagonal: Array,
+    others_size: Array,
+    penalty: float,
+    x: Array,
+    part: Array,
 ) -> None:
     for i in range(start, stop):
         part[i] = x[i] if abs(diagonal[i]) > penalty * others_size[i] else 0

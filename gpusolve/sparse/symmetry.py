@@ -25,7 +25,13 @@ def is_hermitian(A: Matrix, survey: Survey, is_sorted: bool) -> bool:
 
 @kernel()
 def largest_asymmetry(
-    start: int, stop: int, A: Entries, values: Array, is_sorted: bool, diagonal: Array, others_size: Array
+    start: int,
+    stop: int,
+    A: Entries,
+    values: Array,
+    is_sorted: bool,
+    diagonal: Array,
+    others_size: Array,
 ) -> float:
     indptr, indices, largest = A.indptr, A.indices, 0.0
     for i in rows_within(indptr, start, stop):
@@ -35,7 +41,9 @@ def largest_asymmetry(
             if j == i:
                 continue
             begin, end = np.int64(indptr[j]), np.int64(indptr[j + np.uint64(1)])
-            place = lower_bound(indices, begin, end, row) if is_sorted and end - begin > 16 else begin
+            place = (
+                lower_bound(indices, begin, end, row) if is_sorted and end - begin > 16 else begin
+            )
             while place < end and indices[np.uint64(place)] != row:
                 place = end if is_sorted and indices[np.uint64(place)] > row else place + 1
             found = place < end

@@ -88,7 +88,10 @@ class OperatorSystem(System):
         self.device, self.n, self._A = device, check_square(A.shape), A
         self.dtype = float_type(getattr(A, "dtype", None), "A")
         if nullspace is not None and self.n:
-            basis, operator = read_basis(nullspace, self.n, self.dtype), self.operator(home, self.dtype)
+            basis, operator = (
+                read_basis(nullspace, self.n, self.dtype),
+                self.operator(home, self.dtype),
+            )
             self.nullspace = spanned_by(basis, operator, self.dtype, None)
 
     def operator(self, home: Device, dtype: np.dtype) -> Operator:

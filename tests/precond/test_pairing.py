@@ -10,7 +10,7 @@ from tests.reference import grid, magnetic, relative_error, star
 
 def two_passes(device, A, size):
     matrix = prepare(device.matrix(A))
-    graph = Graph(matrix.pattern.entries(), matrix.values, device.array(size))
+    graph = Graph(matrix.pattern.indptr, matrix.pattern.indices, matrix.values, device.array(size))
     for _ in range(2):
         graph = pair_up(device.backend, graph, 1.0, True)
     return graph
@@ -33,8 +33,8 @@ def test_passes_give_the_galerkin_product(device, A):
     expected = (P.T @ A @ P).toarray()
     np.fill_diagonal(expected, 0)
 
-    values, indices = device.host(graph.values), device.host(graph.entries.indices)
-    merged = sp.csr_array((values, indices, device.host(graph.entries.indptr)), expected.shape)
+    values, indices = device.host(graph.values), device.host(graph.indices)
+    merged = sp.csr_array((values, indices, device.host(graph.indptr)), expected.shape)
     assert relative_error(merged.toarray(), expected) <= 1e-10
     assert values.size == np.count_nonzero(expected)
     assert relative_error(device.host(graph.size), P.T @ size) <= 1e-10

@@ -37,7 +37,9 @@ def test_components(device, rng):
     n = device.size(200_000, 3000)
     A = laplacian(n, *rng.integers(n, size=(2, int(0.6 * n))))
     matrix = prepare(device.matrix(A))
-    labels, count, _ = components(device.backend, matrix.pattern.entries(), matrix.values, True, None)
+    labels, count, _ = components(
+        device.backend, matrix.pattern.entries(), matrix.values, True, None
+    )
     expected_count, expected = connected_components(A)
     assert device.host(count)[0] == expected_count
     assert np.array_equal(device.host(labels), expected)

@@ -25,7 +25,12 @@ every_precond = pytest.mark.parametrize("precond", ["none", "jacobi", "amg"])
         (-path(3), [1, 0, -1], [-1, 0, 1], "converged"),
         (path(3), [2, 2, 2], [0, 0, 0], "least_squares"),
         (sp.csr_array((2, 2)), [1, 0], [0, 0], "least_squares"),
-        (laplacian(5, [0, 2], [1, 3], [1.0, 2]), [1, -1, 4, -4, 0], [0.5, -0.5, 1, -1, 0], "converged"),
+        (
+            laplacian(5, [0, 2], [1, 3], [1.0, 2]),
+            [1, -1, 4, -4, 0],
+            [0.5, -0.5, 1, -1, 0],
+            "converged",
+        ),
         (sp.block_diag([line(3), path(3)]), [1, 0, 1, 1, 0, -1], [1, 1, 1, 1, 0, -1], "converged"),
     ],
 )

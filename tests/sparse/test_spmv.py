@@ -25,7 +25,30 @@ def check(device, rng, A, on_device, x_type=None):
 @pytest.mark.parametrize("index", [np.int32, np.int64])
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_rows_of_every_length(device, rng, dtype, index):
-    edges = [0, 1, 31, 32, 33, 63, 64, 65, 127, 128, 255, 256, 257, 511, 512, 513, 0, 0, 9000, 256, 256, 3]
+    edges = [
+        0,
+        1,
+        31,
+        32,
+        33,
+        63,
+        64,
+        65,
+        127,
+        128,
+        255,
+        256,
+        257,
+        511,
+        512,
+        513,
+        0,
+        0,
+        9000,
+        256,
+        256,
+        3,
+    ]
     lengths = np.r_[edges, rng.integers(12, size=700), np.zeros(70, int), 300]
     A = with_row_lengths(rng, lengths, 900, dtype, index)
     check(device, rng, A, device.matrix(A))

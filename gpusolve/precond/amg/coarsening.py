@@ -40,7 +40,7 @@ def coarsen(
     fine: Laplacian, size: Array, sign: float, symmetric: bool, small_enough: int
 ) -> tuple[Coarsening, Laplacian] | None:
     """Matches rows, and then the pairs, until a level is worth it. None if nothing is gained."""
-    device, graph = fine.pattern.device, Graph(fine.pattern.entries(), fine.values, size)
+    device, graph = fine.pattern.device, Graph(*fine.arrays[:3], size)
     for passes in (1, 2, 3):
         graph = pair_up(device, graph, sign, symmetric)
         count = graph.size.size
@@ -49,6 +49,6 @@ def coarsen(
     if count == 0 or count > max(STALLED * fine.n, small_enough):
         return None
     restriction = Matrix.csr(group(device, graph.labels, count, graph.short_rows), None)
-    pattern = Pattern(device, count, *graph.entries[:2], graph.short_rows)
+    pattern = Pattern(device, count, graph.indptr, graph.indices, graph.short_rows)
     coarsening = Coarsening(graph.labels, restriction, pattern, graph.places)
     return coarsening, coarsening.galerkin(fine, graph.values)

@@ -86,7 +86,9 @@ class Cycle:
 
     def _vector(self, depth: int, name: str) -> Array:
         if (depth, name) not in self._vectors:
-            self._vectors[depth, name] = self._device.empty(self._levels[depth].A.shape[0], self._dtype)
+            self._vectors[depth, name] = self._device.empty(
+                self._levels[depth].A.shape[0], self._dtype
+            )
         return self._vectors[depth, name]
 
 
@@ -102,7 +104,14 @@ def enter(
 
 @kernel(overlaps=True)
 def descend(
-    start: int, stop: int, restriction: Any, r: Array, smoother: Array, weight: float, b: Array, x: Array
+    start: int,
+    stop: int,
+    restriction: Any,
+    r: Array,
+    smoother: Array,
+    weight: float,
+    b: Array,
+    x: Array,
 ) -> None:
     multiply_rows(start, stop, restriction, r, b)
     weight = smoother.dtype.type(weight)

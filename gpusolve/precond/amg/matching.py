@@ -19,7 +19,6 @@ GRADE_SHIFT, ROUND_SHIFT, FACTOR_OF_FOUR = 52, 61, 4
 LOW_HALF = 0xFFFFFFFF
 
 
-
 def match(
     device: Device, entries: Entries, values: Array, size: Array, sign: float, symmetric: bool
 ) -> tuple[Array, int]:
@@ -96,7 +95,9 @@ def _propose_by_row(
             weight = np.float32(link / size[i] + link / size[j])
             level = _bits(np.float32(1.04) * weight) >> 22 & 511
             key = round_ << ROUND_SHIFT | level << GRADE_SHIFT
-            if not weight >= WEAKEST_PAIR or (key >> GRADE_SHIFT < top >> GRADE_SHIFT and not both_ends):
+            if not weight >= WEAKEST_PAIR or (
+                key >> GRADE_SHIFT < top >> GRADE_SHIFT and not both_ends
+            ):
                 continue
             if round_ and level + FACTOR_OF_FOUR < max(best[i], best[j]) >> GRADE_SHIFT:
                 continue

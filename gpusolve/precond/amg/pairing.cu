@@ -2,6 +2,7 @@
 #include "precond/amg/matching.cuh"
 #include "sparse/keyed_sum.cuh"
 #include "sparse/merge.cuh"
+#include "sparse/rows.cuh"
 
 constexpr double CUT_UNIT = 1 << 24;  // shares add as integers, so in any order
 
@@ -10,9 +11,12 @@ struct Pass {
     Tables tables;
 };
 
+// A.rows is only room: this fills it.
 template <class V>
 KERNEL plan_pass(Index n, Index rows, Entries A, const V* values, const double* size, double sign,
                  bool symmetric, int* labels, Matching matching, Pass pass, Barrier barrier) {
+    reduce_rows<int>(rows, A.indptr, [&](int&, Index i, Index k) { A.rows[k] = i; }, [](Index, int) {});
+    barrier.wait();
     const int count = match_rows(rows, A, values, size, sign, symmetric, labels, matching, barrier);
     barrier.wait();
     const Pairs pairs = {rows, A.indptr[rows], labels, A};
@@ -22,10 +26,6 @@ KERNEL plan_pass(Index n, Index rows, Entries A, const V* values, const double* 
     if (lane() == 0) atomicAdd(reinterpret_cast<unsigned long long*>(pass.summary + 3), (unsigned long long)(cut * CUT_UNIT));
     if (thread_index() == 0) pass.summary[0] = count, pass.summary[1] = found, pass.summary[2] = *pass.tables.any_long;
 }
-
-struct Units {
-    int *of_values, *of_sizes;
-};
 
 // Sends each index that is not negative through a map.
 __device__ inline void compose(Index n, int* indices, const int* map) {
@@ -39,16 +39,22 @@ struct Trail {
     int *labels, *places;
 };
 
+// Set-up's peak of memory is here, so arrays are used twice: A.rows becomes the place of each
+// entry in the merged graph, and the tables then hold the sums' units.
 template <class V, class W>
 KERNEL finish_pass(Index n, Index rows, Entries A, const V* values, const double* size, const int* labels,
-                   Pass pass, Entries merged, W* merged_values, double* merged_size, int* places,
-                   Trail trail, Units units, Barrier barrier) {
+                   Pass pass, int* indptr, int* indices, W* merged_values, double* merged_size, Trail trail,
+                   Barrier barrier) {
     const Pairs pairs = {rows, A.indptr[rows], labels, A};
     const Index count = pass.summary[0], found = pass.summary[1];
-    emit_pattern(pairs, count, pass.tables, merged.indptr, merged.indices, merged.rows, places);
-    // Each thread goes on with the places that it wrote itself, so no barrier is needed yet.
-    run_keyed_sums(barrier, KeyedSum<V>{pairs.size, found, places, values, units.of_values, merged_values},
-                   KeyedSum<double>{rows, count, labels, size, units.of_sizes, merged_size});
+    int *places = A.rows, *value_units = pass.tables.slots, *size_units = pass.tables.sizes;
+    emit_pattern(pairs, count, pass.tables, indptr, indices, places);
+    barrier.wait();
+    for (Index k : my_items(found)) value_units[k] = 0;
+    for (Index row : my_items(count)) size_units[row] = 0;
     compose(trail.rows, trail.labels, labels);
     compose(trail.entries, trail.places, places);
+    barrier.wait();
+    run_keyed_sums(barrier, KeyedSum<V>{pairs.size, found, places, values, value_units, merged_values},
+                   KeyedSum<double>{rows, count, labels, size, size_units, merged_size});
 }

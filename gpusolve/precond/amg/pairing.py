@@ -26,7 +26,8 @@ finish_pass = gpu_kernel(__file__, "finish_pass")
 class Graph(NamedTuple):
     """A level's matrix after some passes. Merged graphs store no diagonal."""
 
-    entries: Entries
+    indptr: Array
+    indices: Array
     values: Array
     size: Array  # the sum of the level's diagonal over each row's members; 0 leaves it out
     labels: Array | None = None  # where each of the level's rows has gone, or -1
@@ -38,7 +39,7 @@ class Graph(NamedTuple):
 @singledispatch
 def pair_up(device: Device, graph: Graph, sign: float, symmetric: bool) -> Graph:
     """The graph after one more pass. It takes over `graph`'s labels and places."""
-    entries, values, size = graph[:3]
+    entries, values, size = Entries(graph.indptr, graph.indices, None), graph.values, graph.size
     labels, count = match(device, entries, values, size, sign, symmetric)
     members = group(device, labels, count)
     indptr, indices = np.zeros(count + 1, np.int32), np.empty(values.size, np.int32)
@@ -50,7 +51,7 @@ def pair_up(device: Device, graph: Graph, sign: float, symmetric: bool) -> Graph
     indices.resize(indptr[-1], refcheck=False)
     sums = sum_by_key(device, places, values, indices.size), sum_by_key(device, labels, size, count)
     trail = _then(device, graph.labels, labels), _then(device, graph.places, places)
-    return Graph(Entries(indptr, indices, None), *sums, *trail, cut / size.size, False)
+    return Graph(indptr, indices, *sums, *trail, cut / size.size, False)
 
 
 def _then(device: Device, first: Array | None, second: Array) -> Array:
@@ -117,23 +118,24 @@ class Trail(NamedTuple):
 
 @pair_up.register
 def _(device: Gpu, graph: Graph, sign: float, symmetric: bool) -> Graph:
-    n, stored, labels = graph.size.size, graph.values.size, device.empty(graph.size.size, np.int32)
-    old, threads = (n, device.struct(graph.entries), graph.values, graph.size), max(n, stored)
+    n, stored = graph.size.size, graph.values.size
+    labels, places = device.empty(n, np.int32), device.empty(stored, np.int32)
+    old = (n, device.struct(Entries(graph.indptr, graph.indices, places)), graph.values, graph.size)
     matching = workspace(device, "Matching", 4 * ROUNDS, 8 * n, 8 * n, 8 * n, 4 * n, 4 * n + 4)
-    plan = workspace(device, "Pass", 32, *table_sizes(n, stored))
-    scratch = (matching.arrays, plan.arrays, plan.barrier)
-    device.run(plan_pass, threads, *old, sign, symmetric, labels, *scratch)
-    del matching, scratch
-    places = device.empty(stored, np.int32)
-
-    count, found, any_long, cut = device.download(plan.head[:8]).view(np.int64).tolist()
-    entries = Entries(*(device.empty(length, np.int32) for length in (count + 1, found, found)))
-    sums = device.empty(found, wide(graph.values.dtype)), device.empty(count, np.float64)
+    plan, threads = workspace(device, "Pass", 32, *table_sizes(n, stored)), max(n, stored)
+    rule = (sign, symmetric)
+    device.run(
+        plan_pass, threads, *old, *rule, labels, matching.arrays, plan.arrays, matching.barrier
+    )
+    del matching
     trail = Trail(labels=labels, places=places)
     if graph.labels is not None and graph.places is not None:
         trail = Trail(graph.labels.size, graph.places.size, graph.labels, graph.places)
-    units = workspace(device, "Units", 4 * found, 4 * count)
-    new = (device.struct(entries), *sums, places, device.struct(trail))
-    device.run(finish_pass, threads, *old, labels, plan.arrays, *new, units.arrays, units.barrier)
+    last = (device.struct(trail), plan.barrier)
+
+    count, found, any_long, cut = device.download(plan.head[:8]).view(np.int64).tolist()
+    indptr, indices = device.empty(count + 1, np.int32), device.empty(found, np.int32)
+    sums = device.empty(found, wide(graph.values.dtype)), device.empty(count, np.float64)
+    device.run(finish_pass, threads, *old, labels, plan.arrays, indptr, indices, *sums, *last)
     short_rows = graph.short_rows and not any_long
-    return Graph(entries, *sums, trail.labels, trail.places, cut / CUT_UNIT / n, short_rows)
+    return Graph(indptr, indices, *sums, trail.labels, trail.places, cut / CUT_UNIT / n, short_rows)

@@ -23,8 +23,10 @@ def schedule(levels: list[Level], largest_dense: int) -> list[Visit]:
     visits, bound = [Visit(ONE_SWEEP, (), 1.0)], 1.0
     for fine, coarse in reversed(list(pairwise(levels))):
         corrections: tuple[float, ...] = (1.0,)
-        is_large = coarse.A.shape[0] >= min(FEWEST_REVISITED * largest_dense, levels[0].A.shape[0] / 25)
-        if is_large and _work(fine) >= SHRINKAGE * _work(coarse):
+        is_large = coarse.A.shape[0] >= min(
+            FEWEST_REVISITED * largest_dense, levels[0].A.shape[0] / 25
+        )
+        if is_large and not coarse.inverse and _work(fine) >= SHRINKAGE * _work(coarse):
             corrections, bound = (REVISIT / bound,) * 2, 1.0
         sweeps = TWO_SWEEPS if fine is levels[0] else ONE_SWEEP
         visits.insert(0, Visit(sweeps, corrections, BOOST))

@@ -1,0 +1,32 @@
+"""A few steps of Jacobi-CG at set-up, to see whether a graph needs multigrid at all."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from gpusolve.blas.norm import norm
+from gpusolve.krylov.cg import ConjugateGradients
+from gpusolve.krylov.driver import Driver
+from gpusolve.krylov.method import Problem
+from gpusolve.precond.diagonal import Jacobi
+from gpusolve.runtime.arrays import wide
+from gpusolve.sparse.system import MatrixSystem
+
+SKIPPED, MEASURED = 8, 16  # the first steps are fast on any matrix
+DIGITS = 8
+
+
+def predicted_jacobi_steps(system: MatrixSystem) -> float:
+    """For eight digits, extrapolated from a fixed right-hand side that looks like noise."""
+    device, xp = system.device, system.device.xp
+    method = ConjugateGradients(Problem(system.matrix, Jacobi(system), wide(system.dtype)))
+    noise = xp.cos(xp.arange(system.n, dtype=np.float64) ** 2).astype(method.r.dtype)
+    method.r[...] = system.nullspace.project(noise) if system.nullspace else noise
+    first = norm(device, method.r)
+    status, norms = Driver(method).run(first, first * 10.0**-DIGITS, SKIPPED + MEASURED, None)
+    if status != "maxiter":
+        return len(norms) if status == "converged" else math.inf
+    digits = math.log10(norms[SKIPPED - 1] / norms[-1])
+    return DIGITS * MEASURED / digits if digits > 0 else math.inf

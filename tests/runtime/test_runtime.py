@@ -1,0 +1,91 @@
+import os
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from gpusolve import Solver, blas
+from gpusolve.blas.updates import axpy, multiply
+from gpusolve.runtime import compiler
+from gpusolve.runtime.kernel import KERNELS, PACKAGE
+from gpusolve.runtime.signature import instantiate
+from gpusolve.runtime.threads import Pool
+from tests.conftest import has_gpu
+from tests.emulation import HAS_NVRTC
+from tests.reference import grid, true_residual
+
+needs_nvrtc = pytest.mark.skipif(not HAS_NVRTC, reason="needs CuPy's NVRTC")
+
+
+def test_every_cuda_kernel_is_declared():
+    written = {
+        (path, name)
+        for path in PACKAGE.rglob("*.cu")
+        for name in re.findall(r"KERNEL (\w+)", path.read_text(encoding="utf-8"))
+    }
+    assert written == {(kernel.source, kernel.name) for kernel in KERNELS}
+
+
+def test_arguments_are_checked_against_the_declaration():
+    doubles, floats = np.ones(2), np.ones(2, np.float32)
+    found = instantiate(multiply, (2, floats, doubles, doubles), id)
+    assert found.expression == "multiply<float, double>"
+    with pytest.raises(TypeError, match="double where it was given float"):
+        instantiate(multiply, (2, floats, doubles, floats), id)
+    with pytest.raises(TypeError, match="4 arguments"):
+        instantiate(multiply, (2, floats, doubles), id)
+
+
+@needs_nvrtc
+def test_a_damaged_or_unwritable_cache_only_costs_time(monkeypatch, tmp_path):
+    monkeypatch.setenv("GPUSOLVE_CACHE_DIR", str(tmp_path))
+    compiled = compiler.compile_kernel(axpy.source, "axpy<float>", 75)
+    (stored,) = (tmp_path / "kernels").iterdir()
+    stored.write_bytes(stored.read_bytes()[:-9])
+    assert compiler.compile_kernel(axpy.source, "axpy<float>", 75) == compiled
+    monkeypatch.setenv("GPUSOLVE_CACHE_DIR", str(stored))
+    assert compiler.compile_kernel(axpy.source, "axpy<float>", 75) == compiled
+
+
+@needs_nvrtc
+def test_a_card_newer_than_nvrtc_gets_ptx():
+    assert b".entry" in compiler.compile_kernel(axpy.source, "axpy<float>", 990)[1]
+
+
+def test_a_worker_s_error_reaches_the_caller():
+    pool = Pool(3)
+    with pytest.raises(ZeroDivisionError):
+        pool.map(lambda k: 1 / (k - 40), 64)
+    assert pool.map(lambda k: k * k, 64) == [k * k for k in range(64)]
+
+
+def test_the_cpu_s_bits_do_not_depend_on_its_threads():
+    program = (
+        "import gpusolve, hashlib, numpy; A = gpusolve.gallery.poisson(400, 400); "
+        "x = gpusolve.solve(A, numpy.cos(numpy.arange(160000.0)), device='cpu'); "
+        "print(hashlib.sha256(x).hexdigest())"
+    )
+    digests = {
+        subprocess.check_output(
+            [sys.executable, "-c", program], env={**os.environ, "GPUSOLVE_NUM_THREADS": threads}
+        )
+        for threads in "15"
+    }
+    assert len(digests) == 1
+
+
+@pytest.mark.skipif(not has_gpu(), reason="needs a real GPU")
+def test_cuda_work_follows_the_current_stream(rng):
+    import cupy
+
+    A, b = grid(200), rng.standard_normal(40_000)
+    solver = Solver(A, device="cuda")
+    with cupy.cuda.Stream(non_blocking=True):
+        ballast = cupy.zeros(2**27)
+        for _ in range(20):
+            ballast += 1
+        late = cupy.asarray(b) + (ballast[:40_000] - 20)
+        assert float(blas.nrm2(late)) == pytest.approx(np.linalg.norm(b))
+        assert true_residual(A, solver.solve(late).x.get(), b) <= 1e-8
