@@ -25,7 +25,7 @@ class Stopwatch:
         self.times[phase] += perf_counter() - started - (sum(self.times.values()) - claimed)
 
     def move(
-        self, array: Array, device: Device, dtype: DTypeLike = None, *, copy: bool = False
+        self, array: Array, device: Device, dtype: DTypeLike | None = None, *, copy: bool = False
     ) -> Array:
         """Moves an array, and counts the time as transfer if it changes device."""
         if select.device_of(array) is device:

@@ -14,11 +14,6 @@ struct Pair {
     T x, y;
 };
 
-template <class T>
-struct Triple {
-    T x, y, z;
-};
-
 constexpr int IN_FLIGHT = 4;
 
 // Calls use(i, load(i)) for each of this thread's items. These kernels only wait for memory, and

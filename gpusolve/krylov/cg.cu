@@ -6,46 +6,52 @@
 template <class T>
 __device__ T scaled(T r, const double* scaling, Index i) { return scaling ? scaling[i] * r : r; }
 
-// rᴴz and −qᴴz, the numerators of alpha and of flexible beta. Reads 3 vectors.
+// rᴴz, −qᴴz and rᴴp. Reads 4 vectors.
 template <class T>
-KERNEL align(Index n, const T* z, const double* scaling, const T* r, const T* q, Sum<double, 2> result) {
+KERNEL align(Index n, const T* z, const double* scaling, const T* r, const T* q, const T* p, Sum<double, 3> result) {
     take_turn();
-    double sums[2] = {};
-    stream(n, [&](Index i) { return Triple<T>{r[i], scaled(z[i], scaling, i), q[i]}; },
-           [&](Index, Triple<T> item) {
-               sums[0] += real(conjugate(item.x) * item.y);
-               sums[1] -= real(conjugate(item.z) * item.y);
-           });
+    double sums[3] = {};
+    for (Index i : my_items(n)) {
+        const T zi = scaled(z[i], scaling, i), ri = conjugate(r[i]);
+        sums[0] += real(ri * zi), sums[1] -= real(conjugate(q[i]) * zi), sums[2] += real(ri * p[i]);
+    }
     result.finish(sums);
 }
 
-// p = z + beta·p. The last step's x += alpha·p happens here, where p is read anyway. Reads 3
-// vectors and writes 2.
+template <class T>
+struct Triple {
+    T x, z, p;
+};
+
+// p = z + beta·p, and slope = rᴴp for the new p. The last step's x += alpha·p happens here, where
+// p is read anyway. Reads 3 vectors and writes 2.
 template <class T>
 KERNEL turn(Index n, const double* monitor, const double* numerator, const double* denominator,
-            const double* owed_alpha, const T* z, const double* scaling, T* x, T* p) {
+            const double* rho, const double* lag, double* slope, const double* owed_alpha,
+            const T* z, const double* scaling, T* x, T* p) {
     take_turn();
     const bool first = monitor[STEPS] == 0;
     const double beta = *numerator / *denominator, alpha = *owed_alpha;
     if (stopped(monitor) && alpha == 0) return;
+    if (thread_index() == 0) *slope = first || !lag ? *rho : *rho + beta * *lag;
     stream(n, [&](Index i) { return Triple<T>{x[i], scaled(z[i], scaling, i), p[i]}; },
-           [&](Index i, Triple<T> item) {
-               if (alpha != 0) x[i] = item.x + alpha * item.z;
-               p[i] = first ? item.y : item.y + beta * item.z;
+           [&](Index i, Triple<T> old) {
+               if (alpha != 0) x[i] = old.x + alpha * old.p;
+               p[i] = first ? old.z : old.z + beta * old.p;
            });
 }
 
 // r −= alpha·q, with the new rᴴ·scaling·r and ‖r‖². Reads 2 vectors and writes 1.
 template <class T>
-KERNEL advance(Index n, double* monitor, double sign, const double* rho, const double* curvature,
-               double* previous_rho, double* owed_alpha, const T* q, const double* scaling,
-               const double* weights, T* r, Sum<double, 2> result) {
+KERNEL advance(Index n, double* monitor, double sign, const double* slope, const double* curvature,
+               double* previous_slope, double* owed_alpha, const T* q, const double* scaling,
+               const double* weights, T* r, LateSum<double, 2> result) {
     take_turn();
-    const double numerator = *rho, denominator = *curvature, alpha = numerator / denominator;
+    const double numerator = *slope, denominator = *curvature, alpha = numerator / denominator;
     const bool indefinite = sign != 0 && sign * denominator <= 0, idle = stopped(monitor);
     const bool fails = indefinite || alpha == 0 || !isfinite(alpha);
     if (thread_index() == 0) {
-        *previous_rho = numerator, *owed_alpha = idle || fails ? 0 : alpha;
+        *previous_slope = numerator, *owed_alpha = idle || fails ? 0 : alpha;
         if (fails && !idle) monitor[STATUS] = indefinite && numerator != 0 ? NOT_POSITIVE_DEFINITE : BREAKDOWN;
     }
     if (idle || fails) return;

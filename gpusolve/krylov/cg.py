@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gpusolve.blas.updates import clear
+from gpusolve.blas.updates import clear, combine
 from gpusolve.blas.vector import IN_FLIGHT
 from gpusolve.krylov.method import Method, Problem
 from gpusolve.krylov.monitor import (
@@ -18,18 +18,18 @@ from gpusolve.krylov.monitor import (
 from gpusolve.precond.diagonal import as_scaling
 from gpusolve.runtime.device import Array
 from gpusolve.runtime.kernel import kernel
-from gpusolve.runtime.reduction import Sum
+from gpusolve.runtime.reduction import LateSum, Sum
 
 
 class ConjugateGradients(Method):
     """One step:
 
-        z = M·r          rho = rᴴz
-        p = z + beta·p   q = A·p         alpha = rho / pᴴq
+        z = M·r          p = z + beta·p    q = A·p    alpha = rᴴp / pᴴq
         x += alpha·p     r −= alpha·q
 
-    A diagonal M is applied inside the kernels, with beta = rho / previous rho. Any other gets the
-    flexible beta = −qᴴz / pᴴq, which tolerates a cycle that runs in single precision.
+    A diagonal M is applied inside the kernels, with the textbook's rᴴp = rᴴz and beta = rᴴz over
+    the previous one. Any other M gets the flexible beta = −qᴴz / pᴴq and the true rᴴp, so that the
+    error falls in every step even if M is rounded to single precision.
     """
 
     name = "cg"
@@ -40,31 +40,44 @@ class ConjugateGradients(Method):
         self.fused, self.scaling = as_scaling(self.M)
         self.p, self.q = self.vector(), self.vector()
         self.z = self.r if self.fused else self.vector()
-        self.norms = Sum(self.device, 2)  # rᴴ·scaling·r and ‖r‖²
-        self.alignment = self.norms if self.fused else Sum(self.device, 2)  # rho and −qᴴz
-        self.curvature = Sum(self.device, 1, problem.dtype)  # pᴴq
-        self.previous_rho, self.owed_alpha = self.device.zeros((2, 1), np.float64)
+        self.norms = LateSum(self.device, 2)  # rᴴ·scaling·r and ‖r‖²
+        self.alignment = Sum(self.device, 3)  # rᴴz, −qᴴz and rᴴp
+        self.curvature = LateSum(self.device, 1, problem.dtype)  # pᴴq
+        self.slope, self.previous_slope, self.owed_alpha = self.device.zeros((3, 1), np.float64)
 
     def start(self) -> None:
         self.device.run(clear, 1, self.owed_alpha)
         if self.fused:
-            self.device.run(align, self.n, self.z, self.scaling, self.r, self.q, self.alignment)
+            self._align()
+            self.device.run(combine, 1, 1.0, self.alignment.totals, None, self.norms.totals)
 
     def step(self) -> None:
         run, n, state = self.device.run, self.n, self.monitor.state
         x, r, z, p, q, scaling = self.x, self.r, self.z, self.p, self.q, self.scaling
-        rho, curvature = self.alignment.totals[:1], self.curvature.totals.view(np.float64)
+        curvature = self.curvature.totals.view(np.float64)
         if self.fused:
-            beta = rho, self.previous_rho
+            rho = self.norms.totals[:1]
+            beta, slope = (rho, self.previous_slope), (rho, None, self.slope)
         else:
             self.M.apply(r, z)
-            run(align, n, z, None, r, q, self.alignment)
-            beta = self.alignment.totals[1:], curvature
-        run(turn, n, state, *beta, self.owed_alpha, z, scaling, x, p)
+            self._align()
+            rho, against_q, lag = self.alignment.totals.reshape(3, 1)
+            beta, slope = (against_q, curvature), (rho, lag, self.slope)
+        run(turn, n, state, *beta, *slope, self.owed_alpha, z, scaling, x, p)
         self.A.apply_dot(p, q, p, self.curvature)
-        scalars = (state, float(self.problem.sign), rho, curvature, self.previous_rho)
-        run(advance, n, *scalars, self.owed_alpha, q, scaling, self.problem.weights, r, self.norms)
-        self.monitor.record(self.norms.totals[1:])
+        self.curvature.collect()
+        alpha = (
+            float(self.problem.sign),
+            self.slope,
+            curvature,
+            self.previous_slope,
+            self.owed_alpha,
+        )
+        run(advance, n, state, *alpha, q, scaling, self.problem.weights, r, self.norms)
+        self.monitor.record(self.norms)
+
+    def _align(self) -> None:
+        self.device.run(align, self.n, self.z, self.scaling, self.r, self.q, self.p, self.alignment)
 
     def solution(self) -> Array:
         x = self.device.empty(self.n, self.x.dtype)
@@ -72,16 +85,17 @@ class ConjugateGradients(Method):
         return x
 
 
-@kernel(items_per_thread=IN_FLIGHT, reorder=True, overlaps=True)
+@kernel(reorder=True, overlaps=True)
 def align(
-    start: int, stop: int, z: Array, scaling: Array | None, r: Array, q: Array
-) -> tuple[float, float]:
-    with_r = with_q = 0.0
+    start: int, stop: int, z: Array, scaling: Array | None, r: Array, q: Array, p: Array
+) -> tuple[float, float, float]:
+    rho = against_q = lag = 0.0
     for i in range(start, stop):
         zi = z[i] if scaling is None else scaling[i] * z[i]
-        with_r += (np.conj(r[i]) * zi).real
-        with_q -= (np.conj(q[i]) * zi).real
-    return with_r, with_q
+        rho += (np.conj(r[i]) * zi).real
+        against_q -= (np.conj(q[i]) * zi).real
+        lag += (np.conj(r[i]) * p[i]).real
+    return rho, against_q, lag
 
 
 @kernel(items_per_thread=IN_FLIGHT, overlaps=True)
@@ -91,6 +105,9 @@ def turn(
     monitor: Array,
     numerator: Array,
     denominator: Array,
+    rho: Array,
+    lag: Array | None,
+    slope: Array,
     owed_alpha: Array,
     z: Array,
     scaling: Array | None,
@@ -98,6 +115,10 @@ def turn(
     p: Array,
 ) -> None:
     first, beta, alpha = monitor[STEPS] == 0, numerator[0] / denominator[0], owed_alpha[0]
+    if start == 0:
+        slope[0] = rho[0]
+        if lag is not None and not first:
+            slope[0] += beta * lag[0]
     for i in range(start, stop):
         zi = z[i] if scaling is None else scaling[i] * z[i]
         if alpha != 0:
@@ -111,20 +132,20 @@ def advance(
     stop: int,
     monitor: Array,
     sign: float,
-    rho: Array,
+    slope: Array,
     curvature: Array,
-    previous_rho: Array,
+    previous_slope: Array,
     owed_alpha: Array,
     q: Array,
     scaling: Array | None,
     weights: Array | None,
     r: Array,
 ) -> tuple[float, float]:
-    alpha, indefinite = rho[0] / curvature[0], sign != 0 and sign * curvature[0] <= 0
+    alpha, indefinite = slope[0] / curvature[0], sign != 0 and sign * curvature[0] <= 0
     if monitor[STATUS] == RUNNING and (indefinite or alpha == 0 or not np.isfinite(alpha)):
-        monitor[STATUS] = NOT_POSITIVE_DEFINITE if indefinite and rho[0] != 0 else BREAKDOWN
+        monitor[STATUS] = NOT_POSITIVE_DEFINITE if indefinite and slope[0] != 0 else BREAKDOWN
     running, next_rho, squared_norm = monitor[STATUS] == RUNNING, 0.0, 0.0
-    previous_rho[0], owed_alpha[0] = rho[0], alpha if running else 0.0
+    previous_slope[0], owed_alpha[0] = slope[0], alpha if running else 0.0
     if running:
         for i in range(start, stop):
             r[i] = ri = r[i] - alpha * q[i]

@@ -9,7 +9,7 @@ from gpusolve.krylov.method import Method
 from gpusolve.krylov.monitor import HISTORY_LENGTH
 from gpusolve.runtime.device import Action
 
-LAUNCHES_PER_GRAPH = 32  # short steps are repeated, since starting a graph costs a few launches
+LAUNCHES_PER_GRAPH = 40  # short steps are repeated, since starting a graph costs a few launches
 UNKNOWNS_PER_BATCH = 200_000_000  # bounds the wait for Ctrl-C
 
 

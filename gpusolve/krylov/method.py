@@ -55,6 +55,6 @@ class Method(ABC):
     def step(self) -> None:
         """One iteration, which ends with `monitor.record`."""
 
+    @abstractmethod
     def solution(self) -> Array:
-        """The iterate after the last step that counted."""
-        return self.x
+        """The iterate after the last step that counted, in a new array."""

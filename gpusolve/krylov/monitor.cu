@@ -8,14 +8,16 @@ KERNEL reset(Index n, double limit, double target, double patience, double first
     monitor[PATIENCE] = patience, monitor[BEST] = first, monitor[BEST_STEP] = 0;
 }
 
-// Counts a step, notes its residual, and decides whether to stop.
-KERNEL record(Index n, const double* squared_norm, double* monitor) {
+// Collects a step's two sums, of which the second is the squared residual. Counts the step, notes
+// the residual, and decides whether to stop.
+KERNEL record(Index n, double* sums, double* monitor) {
     take_turn();
-    if (thread_index() != 0) return;
     double state[HISTORY];  // loaded together: one wait for memory, not one a field
     for (int field = 0; field < HISTORY; ++field) state[field] = monitor[field];
-    const double residual = sqrt(*squared_norm), steps = state[STEPS] + 1;
-    if (stopped(state)) return;
+    double totals[2];
+    LateSum<double, 2>{sums}.collect(totals);
+    if (thread_index() != 0 || stopped(state)) return;
+    const double residual = sqrt(totals[1]), steps = state[STEPS] + 1;
     monitor[HISTORY + Index(state[STEPS]) % HISTORY_LENGTH] = residual;
     monitor[STEPS] = steps;
     if (residual < PROGRESS * state[BEST]) monitor[BEST] = residual, monitor[BEST_STEP] = state[BEST_STEP] = steps;

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.kernel import jit, kernel
+from gpusolve.runtime.reduction import LateSum
 
 STATUS, STEPS, LIMIT, TARGET, PATIENCE, BEST, BEST_STEP, HISTORY = range(8)
 RUNNING, CONVERGED, MAXITER, STAGNATED, BREAKDOWN, NOT_POSITIVE_DEFINITE = range(6)
@@ -30,8 +31,9 @@ class Monitor:
         """Stop at `target`, after `limit` steps, or after `patience` steps without progress."""
         self._device.run(reset, 1, float(limit), target, float(patience), first, self.state)
 
-    def record(self, squared_norm: Array) -> None:
-        self._device.run(record, 1, squared_norm, self.state)
+    def record(self, sums: LateSum) -> None:
+        """Ends a step. Collects two sums, of which the second is the squared residual."""
+        self._device.run(record, 1, sums.totals, self.state)
 
     def read(self, history: list[float]) -> str:
         """The status. Appends to `history` the steps since it was last read."""
@@ -62,10 +64,10 @@ def reset(
 
 
 @kernel(overlaps=True)
-def record(start: int, stop: int, squared_norm: Array, monitor: Array) -> None:
+def record(start: int, stop: int, sums: Array, monitor: Array) -> None:
     if monitor[STATUS] != RUNNING:
         return
-    residual, steps = np.sqrt(squared_norm[0]), monitor[STEPS] + 1
+    residual, steps = np.sqrt(sums[1]), monitor[STEPS] + 1
     monitor[HISTORY + int(monitor[STEPS]) % HISTORY_LENGTH], monitor[STEPS] = residual, steps
     if residual < PROGRESS * monitor[BEST]:
         monitor[BEST], monitor[BEST_STEP] = residual, steps

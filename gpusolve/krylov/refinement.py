@@ -61,9 +61,9 @@ class Refinement:
         share = math.sqrt(1 - (outside / self._target) ** 2) if self._consistent else 1.0
         self._reducible_target = self._target * max(share, 1e-3)
 
-        guessed = x0 is not None and self.b_norm > 0
-        self.x = self._corrected(None, 1.0, x0) if guessed else self._device.zeros(b.size, dtype)
-        self.residual, self._r = self._measure(self.x if guessed else None)
+        x0 = x0 if self.b_norm else None  # then zero is exact
+        self.x = self._zeros() if x0 is None else self._corrected(None, 1.0, x0.copy())
+        self.residual, self._r = self._measure(None if x0 is None else self.x)
         self.history = [self.relative_residual]
 
     @property
@@ -100,7 +100,7 @@ class Refinement:
         """
         rounding = np.finfo(float).eps * self._smallest_diagonal * norm(self._device, self.x)
         if rounding > 1e-3 * self.b_norm:
-            self.x = self._device.zeros(self.x.size, self._dtype)
+            self.x = self._zeros()
             self.residual, self._r = self._measure(None)
 
     def _correct_once(
@@ -144,6 +144,9 @@ class Refinement:
             return ending
         return "precision_limit" if self._is_at_floor(scale, method.solution()) else "stagnated"
 
+    def _zeros(self) -> Array:
+        return self._device.zeros(self._b.size, self._dtype)
+
     def _gain(self, before: Residual, after: Residual) -> float:
         """By how much the residual fell; 0 if it is no longer a number."""
         if not math.isfinite(after.norm):
@@ -159,10 +162,13 @@ class Refinement:
         return change <= noise * size and self.residual.norm < self.b_norm
 
     def _corrected(self, x: Array | None, scale: float, correction: Array) -> Array:
-        """x + scale·correction in the caller's precision, with no part in the null space."""
+        """x + scale·correction in the caller's precision, with no part in the null space.
+
+        It may overwrite `correction`.
+        """
         result = self._device.empty(correction.size, self._dtype)
         if self._project is not None:
-            correction = self._project(correction)
+            self._project.in_place(correction)
         self._device.run(combine, result.size, scale, correction, x, result)
         return result
 
@@ -175,7 +181,8 @@ class Refinement:
             whole = norm(self._device, r)
         reducible = whole
         if self._project_b is not None:
-            r = self._project_b(r)
+            r = r.copy() if x is None else r
+            self._project_b.in_place(r)
             reducible = norm(self._device, r)
         monitored = self._monitored_norm(r, reducible)
         excess = reducible / self._reducible_target

@@ -48,7 +48,7 @@ class Preconditioner(Operator):
         return type(self)(system)
 
     def matvec(self, x: Array) -> Array:
-        """Applies it to a vector, or to each column of a matrix, and returns `x`'s kind of array."""
+        """Applies it to a vector, or to each column. Returns `x`'s kind of array."""
         x, device = as_array(x), self.device
         if x.ndim not in (1, 2) or len(x) != self.shape[0]:
             raise ValueError(f"x has shape {x.shape}, but the preconditioner is {self.shape}")

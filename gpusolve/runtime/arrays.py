@@ -17,7 +17,7 @@ def float_type(dtype: DTypeLike, name: str) -> np.dtype:
     dtype = np.dtype(dtype)
     if dtype.kind in "biu":
         return np.dtype(np.float64)
-    if dtype.kind not in "fc" or np.finfo(dtype).bits > 64:
+    if dtype.kind not in "fc" or dtype.itemsize > (8 if dtype.kind == "f" else 16):
         raise ValueError(
             f"{name} has dtype {dtype}; convert it to float32, float64, complex64 or complex128"
         )
@@ -34,7 +34,9 @@ def as_array(data: Any) -> Array:
     return np.asarray(data) if select.device_of(data) is CPU else data
 
 
-def move(array: Array, device: Device, dtype: DTypeLike = None, *, copy: bool = False) -> Array:
+def move(
+    array: Array, device: Device, dtype: DTypeLike | None = None, *, copy: bool = False
+) -> Array:
     """`array` on `device`, contiguous and of `dtype`. Without `copy` it may be `array` itself."""
     home = select.device_of(array)
     dtype = array.dtype if dtype is None else dtype

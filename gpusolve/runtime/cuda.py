@@ -23,7 +23,7 @@ OLDEST_ARCHITECTURE = 75
 
 class Cuda(Gpu):
     xp = cupy
-    address = staticmethod(attrgetter("data.ptr"))
+    address: Any = attrgetter("data.ptr")
 
     def __init__(self, index: int) -> None:
         super().__init__()

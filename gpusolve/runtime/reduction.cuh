@@ -25,33 +25,47 @@ __device__ void block_reduce(T (&values)[N], Op op) {
         for (int w = 1; w < BLOCK / WARP; ++w) values[k] = op(values[k], of_warp[k][w]);
 }
 
-template <class T, int N, class Op>
-struct Reduction {
-    T* totals;  // N results, then a counter of blocks, then N partial results for each block
+// A reduction's memory: N results, a count of blocks, then N partial results for each block.
+template <class T, int N>
+struct Partials {
+    T* totals;
 
+    __device__ unsigned* blocks() const { return reinterpret_cast<unsigned*>(totals + N); }
+    __device__ T& part(unsigned block, int k) const { return totals[N + 1 + block * N + k]; }
+
+    template <class Op>
+    __device__ void store(T (&values)[N], Op op) const {
+        block_reduce(values, op);
+        if (threadIdx.x == 0)
+            for (int k = 0; k < N; ++k) part(blockIdx.x, k) = values[k];
+    }
+
+    // One block reduces the partial results. Its thread 0 stores the totals, and holds them.
+    template <class Op>
+    __device__ void collect(unsigned count, T (&values)[N], Op op) const {
+        for (T& value : values) value = T(0);
+#pragma unroll 5
+        for (unsigned block = threadIdx.x; block < count; block += BLOCK)
+            for (int k = 0; k < N; ++k) values[k] = op(values[k], part(block, k));
+        block_reduce(values, op);
+        if (threadIdx.x == 0)
+            for (int k = 0; k < N; ++k) totals[k] = values[k];
+    }
+};
+
+template <class T, int N, class Op>
+struct Reduction : Partials<T, N> {
     // Every thread of the grid calls this once, with what it has gathered.
     __device__ void finish(T (&values)[N]) const {
-        unsigned* arrived = reinterpret_cast<unsigned*>(totals + N);
-        T* partials = totals + N + 1;
         __shared__ bool last;
-
-        block_reduce(values, Op());
+        this->store(values, Op());
         if (threadIdx.x == 0) {
-            for (int k = 0; k < N; ++k) partials[blockIdx.x * N + k] = values[k];
             __threadfence();  // whoever sees our arrival also sees our partial results
-            last = atomicInc(arrived, gridDim.x - 1) == gridDim.x - 1;  // wraps to 0 for next time
+            last = atomicInc(this->blocks(), gridDim.x - 1) == gridDim.x - 1;  // wraps to 0 for next time
             if (last) __threadfence();
         }
         __syncthreads();
-        if (!last) return;
-
-        for (T& value : values) value = T(0);
-#pragma unroll 4
-        for (unsigned block = threadIdx.x; block < gridDim.x; block += BLOCK)
-            for (int k = 0; k < N; ++k) values[k] = Op()(values[k], partials[block * N + k]);
-        block_reduce(values, Op());
-        if (threadIdx.x == 0)
-            for (int k = 0; k < N; ++k) totals[k] = values[k];
+        if (last) this->collect(gridDim.x, values, Op());
     }
 
     __device__ void finish(T value) const {
@@ -62,3 +76,19 @@ struct Reduction {
 
 template <class T, int N> using Sum = Reduction<T, N, Plus>;
 template <class T, int N> using Max = Reduction<T, N, Larger>;  // of values that are not negative
+
+// A sum that the next kernel collects. Inside a graph, that costs less than the fences above.
+template <class T, int N>
+struct LateSum : Partials<T, N> {
+    __device__ void finish(T (&values)[N]) const {
+        this->store(values, Plus());
+        if (thread_index() == 0) *this->blocks() = gridDim.x;
+    }
+
+    __device__ void finish(T value) const {
+        T values[1] = {value};
+        finish(values);
+    }
+
+    __device__ void collect(T (&values)[N]) const { Partials<T, N>::collect(*this->blocks(), values, Plus()); }
+};

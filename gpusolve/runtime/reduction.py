@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpusolve.runtime.device import Array, Device
+from gpusolve.runtime.kernel import kernel
 
 
 class Reduction:
@@ -21,7 +22,7 @@ class Reduction:
         self.totals: Array = device.zeros(count + 1 + count * device.reduction_blocks, dtype)[
             :count
         ]
-        self.dtype = (self.totals.dtype, count)
+        self.dtype = (type(self), self.totals.dtype, count)  # picks the kernel's instance
 
     def read(self) -> list[Any]:
         """Waits for the results and returns them as Python numbers."""
@@ -36,3 +37,16 @@ class Max(Reduction):
     """Maxima of values that are not negative."""
 
     combine = np.maximum
+
+
+class LateSum(Sum):
+    """A sum whose totals are only there after `collect`, or after a kernel that does the same."""
+
+    def collect(self) -> None:
+        """For a single sum."""
+        self._device.run(collect_sum, 1, self.totals)
+
+
+@kernel(overlaps=True)
+def collect_sum(start: int, stop: int, totals: Array) -> None:
+    """The CPU has already added up its chunks."""

@@ -51,7 +51,7 @@ def _open(index: int) -> Device | str:
 
 def device_of(array: Any) -> Device:
     """Where an array lives. Whatever is not a CuPy array counts as host data."""
-    if isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ())):
+    if issubclass(type(array), getattr(sys.modules.get("cupy"), "ndarray", ())):
         return gpu(array.device.id)
     return CPU
 

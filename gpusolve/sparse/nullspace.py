@@ -30,7 +30,7 @@ def constant_on(device: Device, parts: Components) -> NullSpace | None:
     if count == 0:
         return None
     if count == 1 and int(parts.labels.min()) == 0:
-        return NullSpace(AlongVectors(device, parts.labels.size, [None]), None, given=False)
+        return NullSpace(AlongVectors(device, [None]), None, given=False)
     return NullSpace(WithinComponents(device, parts.labels, count, None), None, given=False)
 
 
@@ -79,9 +79,9 @@ def spanned_by(
             )
     if len(vectors) > 1:
         smooth = device.upload(basis @ basis.conj().sum(axis=0))  # the part of ones in the span
-        return NullSpace(AlongVectors(device, n, vectors), smooth, given=True)
+        return NullSpace(AlongVectors(device, vectors), smooth, given=True)
     if parts is None or (count := int(parts.total[0])) == 1:
-        return NullSpace(AlongVectors(device, n, vectors), vectors[0], given=True)
+        return NullSpace(AlongVectors(device, vectors), vectors[0], given=True)
     lone = device.xp.bincount(parts.labels)[parts.labels] == 1
     vector = device.xp.where(lone & (_image(A, probe, dtype) == 0), 1, vectors[0])
     return NullSpace(WithinComponents(device, parts.labels, count, vector), vector, given=True)

@@ -9,10 +9,10 @@ KERNEL overlap(Index n, const V* v, const T* x, Sum<T, 1> result) {
     result.finish(sum);
 }
 
-// out = x − scale·overlap·v
+// x −= scale·overlap·v
 template <class V, class T>
-KERNEL remove_along(Index n, const V* v, double scale, const T* overlap, const T* x, T* out) {
+KERNEL remove_along(Index n, const V* v, double scale, const T* overlap, T* x) {
     take_turn();
     const T amount = scale * *overlap;
-    for (Index i : my_items(n)) out[i] = x[i] - (v ? times(v[i], amount) : amount);
+    for (Index i : my_items(n)) x[i] -= v ? times(v[i], amount) : amount;
 }

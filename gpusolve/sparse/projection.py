@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 
 import numpy as np
 
+from gpusolve.blas.updates import combine
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.kernel import kernel
 from gpusolve.runtime.reduction import Sum
@@ -15,33 +16,34 @@ from gpusolve.sparse.operator import Operator
 from gpusolve.sparse.pattern import Pattern
 
 
-class Projection(Operator):
+class Projection(ABC):
+    device: Device
     dimension: int  # of what it removes
 
     @abstractmethod
-    def apply(self, x: Array, y: Array) -> None:
-        """y = x without its part in the null space"""
+    def in_place(self, x: Array) -> None:
+        """Removes x's part in the null space."""
 
     def __call__(self, x: Array) -> Array:
         y = self.device.empty(x.size, x.dtype)
-        self.apply(x, y)
+        self.device.run(combine, x.size, 1.0, x, None, y)
+        self.in_place(y)
         return y
 
 
 class AlongVectors(Projection):
     """Removes a few orthonormal vectors. `None` stands for the constant one."""
 
-    def __init__(self, device: Device, n: int, vectors: list[Array | None]) -> None:
-        self.device, self.shape, self.dimension = device, (n, n), len(vectors)
+    def __init__(self, device: Device, vectors: list[Array | None]) -> None:
+        self.device, self.dimension = device, len(vectors)
         self._vectors = vectors
 
-    def apply(self, x: Array, y: Array) -> None:
+    def in_place(self, x: Array) -> None:
         amount = Sum(self.device, 1, x.dtype)
         for v in self._vectors:
             self.device.run(overlap, x.size, v, x, amount)
             scale = 1 / x.size if v is None else 1.0
-            self.device.run(remove_along, x.size, v, scale, amount.totals, x, y)
-            x = y
+            self.device.run(remove_along, x.size, v, scale, amount.totals, x)
 
 
 class WithinComponents(Projection):
@@ -49,7 +51,7 @@ class WithinComponents(Projection):
 
     def __init__(self, device: Device, labels: Array, count: int, vector: Array | None) -> None:
         xp, n = device.xp, labels.size
-        self.device, self.shape = device, (n, n)
+        self.device = device
         vector = xp.ones(n) if vector is None else vector
         members, sizes = group(device, labels, count), device.empty(count, np.float64)
         Matrix.csr(members, None).apply(xp.abs(vector) ** 2, sizes)
@@ -60,10 +62,12 @@ class WithinComponents(Projection):
         self._gather = Matrix.csr(members, vector[members.indices].conj())
         self._spread = Matrix.csr(one_a_row, shares)
 
-    def apply(self, x: Array, y: Array) -> None:
+    def in_place(self, x: Array) -> None:
         amounts = self.device.empty(self._gather.shape[0], x.dtype)
         self._gather.apply(x, amounts)
-        self._spread.residual(amounts, x, y)
+        part = self.device.empty(x.size, x.dtype)
+        self._spread.apply(amounts, part)
+        self.device.run(combine, x.size, -1.0, part, x, x)
 
 
 class Deflated(Operator):
@@ -77,9 +81,8 @@ class Deflated(Operator):
         self._A, self._project, self._exact = A, project, exact
 
     def apply(self, x: Array, y: Array) -> None:
-        product = self.device.empty(y.size, y.dtype)
-        self._A.apply(x if self._exact else self._project(x), product)
-        self._project.apply(product, y)
+        self._A.apply(x if self._exact else self._project(x), y)
+        self._project.in_place(y)
 
 
 @kernel(items_per_thread=4, reorder=True, overlaps=True)
@@ -92,8 +95,8 @@ def overlap(start: int, stop: int, v: Array | None, x: Array) -> complex:
 
 @kernel(items_per_thread=2, overlaps=True)
 def remove_along(
-    start: int, stop: int, v: Array | None, scale: float, overlap: Array, x: Array, out: Array
+    start: int, stop: int, v: Array | None, scale: float, overlap: Array, x: Array
 ) -> None:
     amount = scale * overlap[0]
     for i in range(start, stop):
-        out[i] = x[i] - (amount if v is None else v[i] * amount)
+        x[i] -= amount if v is None else v[i] * amount

@@ -2,7 +2,7 @@
 #include "runtime/reduction.cuh"
 #include "sparse/scan.cuh"
 
-constexpr int CLUSTER = 256, GROWTH_ROUNDS = 31, SEED_BITS = 26, NEAR = 128;
+constexpr int CLUSTER = 128, GROWTH_ROUNDS = 31, SEED_BITS = 26, NEAR = 128;
 
 // Counts the rows whose first and last columns are both far from those of the row before.
 KERNEL count_scattered(Index n, const int* indptr, const int* indices, Sum<double, 1> result) {

@@ -20,7 +20,7 @@ from gpusolve.sparse.merge import group
 from gpusolve.sparse.pattern import Pattern, entries_of
 
 FEWEST_ROWS = 150_000  # a shorter x stays in the cache in any order
-CLUSTER, NEAR = 256, 128  # as in renumber.cu
+CLUSTER, NEAR = 128, 128  # as in renumber.cu
 
 grow_clusters = gpu_kernel(__file__, "grow_clusters")
 permute_matrix = gpu_kernel(__file__, "permute_matrix")

@@ -86,7 +86,7 @@ class OperatorSystem(System):
 
     def __init__(self, A: Any, device: Device, home: Device, nullspace: Any = None) -> None:
         self.device, self.n, self._A = device, check_square(A.shape), A
-        self.dtype = float_type(getattr(A, "dtype", None), "A")
+        self.dtype = float_type(getattr(A, "dtype", None) or np.float64, "A")
         if nullspace is not None and self.n:
             basis, operator = (
                 read_basis(nullspace, self.n, self.dtype),

@@ -62,8 +62,21 @@ def test_few_iterations_on_every_class(device, rng, name):
 
 @pytest.mark.parametrize(
     "name",
-    ["power", "rome99", "hep-th", "PGPgiantcompo", "4elt", "wing", "wiki-Vote", "musae-github"]
-    + ["pyamg_unit_square", "gr_30_30", "494_bus", "1138_bus", "pyamg_airfoil"],
+    [
+        "power",
+        "rome99",
+        "hep-th",
+        "PGPgiantcompo",
+        "4elt",
+        "wing",
+        "wiki-Vote",
+        "musae-github",
+        "pyamg_unit_square",
+        "gr_30_30",
+        "494_bus",
+        "1138_bus",
+        "pyamg_airfoil",
+    ],
 )
 def test_public_laplacians(device, name):
     A, b = real_matrix(name)

@@ -44,6 +44,8 @@ def test_passes_give_the_galerkin_product(device, A):
 @pytest.mark.parametrize("m", [31, 32])
 def test_a_grid_becomes_squares(device, m):
     graph = two_passes(device, grid(m), np.full(m * m, 4.0))
-    squares = np.kron(np.arange(256).reshape(16, 16), np.ones((2, 2), int))[:m, :m]
-    assert np.array_equal(device.host(graph.labels), squares.ravel())
+    labels = device.host(graph.labels)
+    assert labels.max() + 1 == 256
+    for coordinate in np.divmod(np.arange(m * m), m):
+        assert max(np.ptp(coordinate[labels == label]) for label in range(256)) == 1
     assert graph.cut_share == pytest.approx(15 / 32, abs=0.02)

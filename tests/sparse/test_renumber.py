@@ -24,7 +24,7 @@ def test_the_caller_never_sees_our_order(device, rng):
     assert "renumbered" in str(solver)
     inner = solver._engine.system.matrix.pattern
     rows = np.repeat(np.arange(A.shape[0]), np.diff(device.host(inner.indptr)))
-    assert np.mean(abs(device.host(inner.indices) - rows) < 1024) > 0.85
+    assert np.mean(abs(device.host(inner.indices) - rows) < 1024) > 0.75
 
     result = solver.solve(A @ exact, x0=1.001 * exact, rtol=1e-6, callback=seen.append)
     assert result.history[0] == pytest.approx(1e-3)

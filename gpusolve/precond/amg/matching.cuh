@@ -110,7 +110,7 @@ __device__ int match_rows(Index rows, Entries A, const V* values, const double* 
         barrier.wait();
         accept(round, rows, m);
         barrier.wait();
-        // What a grid leaves over is a face. Left alone, that keeps the next level a grid too.
+        // A grid leaves over a few rows on its faces. Merging them would only spoil its boxes.
         unpaired = m.unpaired[round] > (round ? 0 : rows / FEW_LEFT);
     }
     if (unpaired) find_hosts(entries, A, values, size, sign, m);

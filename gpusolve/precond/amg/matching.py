@@ -44,7 +44,7 @@ def match(
 def _strides(entries: Entries) -> tuple[int, int]:
     i = (entries.indptr.size - 1) // 2
     distances = np.abs(entries.indices[entries.indptr[i] : entries.indptr[i + 1]][:27] - i)
-    line, plane, *_ = *np.unique(distances[distances > 1]).tolist(), LOW_HALF, LOW_HALF
+    line, plane = [*np.unique(distances[distances > 1]).tolist(), LOW_HALF, LOW_HALF][:2]
     return line, plane
 
 

@@ -16,6 +16,7 @@ from gpusolve.precond.amg.schedule import schedule
 from gpusolve.precond.base import Preconditioner
 from gpusolve.runtime.arrays import wide
 from gpusolve.runtime.device import Array
+from gpusolve.sparse.csr import Csr
 from gpusolve.sparse.diagonals import Diagonals
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.system import MatrixSystem
@@ -47,10 +48,11 @@ class Multigrid(Preconditioner):
         vector = _null_vector(system)
         self._scaling = None if vector is None else (vector.conj(), vector)
         matrix, survey = system.matrix, system.survey
-        fine, form = Laplacian(matrix.pattern, matrix.values, survey.rows.sums), matrix.form
+        fine = Laplacian(matrix.pattern, matrix.values, survey.rows.sums)
+        self._is_stencil = isinstance(matrix.form, Diagonals)  # or no coarse level will be one
         survey.forget_rows()
         if vector is not None:
-            (fine, survey), form = Laplacian.scaled(matrix, vector), None
+            fine, survey = Laplacian.scaled(matrix, vector)
 
         # The levels hold unit·A, which is positive and of size 1 whatever the caller's units.
         exponent = max(math.frexp(survey.facts.largest_diagonal)[1], -1022)
@@ -62,9 +64,10 @@ class Multigrid(Preconditioner):
         while coarse is not None:
             A = coarse
             parts, coarse = self._level(A, reuse and reuse[len(below) + 1 :])
-            below.append(Level(self._cycle_matrix(A, None), *parts))
+            below.append(Level(self._cycle_matrix(A), *parts))
         # Cast last, when coarsening no longer needs its memory.
-        self.levels = [Level(self._cycle_matrix(fine, form), smoother, coarsening, inverse), *below]
+        top = self._cycle_matrix(fine, matrix.form if vector is None else None)
+        self.levels = [Level(top, smoother, coarsening, inverse), *below]
         self.visits = schedule(self.levels, largest_dense(self.device))
 
     def updated(self, system: MatrixSystem) -> Preconditioner:
@@ -96,7 +99,7 @@ class Multigrid(Preconditioner):
             coarsening, coarse = coarsen(A, size, sign, self._symmetric, small) or (None, None)
         return (smoother, coarsening, None), coarse
 
-    def _cycle_matrix(self, A: Laplacian, form: Any) -> Matrix:
+    def _cycle_matrix(self, A: Laplacian, form: Csr | Diagonals | None = None) -> Matrix:
         """unit·A for the cycle. `form` is the one that A's values are known to have, if any."""
         row_sums = self._cast(A.row_sums)
         if isinstance(form, Diagonals):
@@ -104,7 +107,7 @@ class Multigrid(Preconditioner):
             return Matrix(A.pattern, cast, None)
         matrix = Matrix.csr(A.pattern, self._cast(A.values), row_sums)
         is_large = A.n >= FEWEST_FOR_DIAGONALS * largest_dense(self.device)
-        return matrix.fastest() if form is None and is_large else matrix
+        return matrix.fastest() if self._is_stencil and is_large else matrix
 
     def _cast(self, values: Array) -> Array:
         dtype = np.result_type(self._real, np.complex64 if values.dtype.kind == "c" else np.float32)

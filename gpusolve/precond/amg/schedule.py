@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from gpusolve.precond.amg.cycle import Level, Visit
 
-# l1-Jacobi puts the eigenvalues in (0, 1], and each product of (1 − weight·t) stays within ±1 there.
+# l1-Jacobi puts the eigenvalues t in (0, 1], where each product of (1 − weight·t) is within ±1.
 ONE_SWEEP, TWO_SWEEPS = (1.6,), (1.15, 2.8)
 REVISIT = 1.9  # the weight of each of two visits, times the bound; it must stay below 2
 BOOST = 1.25  # a correction that is constant on aggregates falls short, so it is scaled up
