@@ -30,7 +30,7 @@ def _time(problem: Problem, on_gpu: bool, **options: Any) -> Timing:
             return solver.solve(b, rtol=RTOL)
 
     first = wall_time(run, on_gpu)[0]
-    runs = [wall_time(run, on_gpu) for _ in range(7 if on_gpu else 3)]
+    runs = [wall_time(run, on_gpu) for _ in range(15 if on_gpu else 5)]
     for _, result in runs:
         check(problem.residual(to_host(result.x)), RTOL, f"the solution of {problem.name}")
     total = median(seconds for seconds, _ in runs)
@@ -70,10 +70,10 @@ def default(problem: Problem, on_gpu: bool, with_peers: bool) -> dict[str, Any]:
     A = to_device(problem.A, on_gpu)
     doubled, solver = A.copy(), gpusolve.Solver(A, device=ours.result.device)
     doubled.data *= 2
-    updates = []
-    for _ in range(5 if on_gpu else 1):  # as set-up does, this counts capturing the graph
-        solver.update(doubled)
-        updates.append(solver.solve(to_device(problem.b, on_gpu), maxiter=1).timings["setup"])
+    b, updates, until_ready = to_device(problem.b, on_gpu), [], []
+    for _ in range(9 if on_gpu else 1):
+        updates.append(wall_time(lambda: solver.update(doubled), on_gpu)[0])
+        until_ready.append(solver.solve(b, maxiter=1).timings["setup"])
     row = {
         "problem": problem.name,
         "choice": ours.result.precond,
@@ -82,6 +82,7 @@ def default(problem: Problem, on_gpu: bool, with_peers: bool) -> dict[str, Any]:
         "solve ms": 1e3 * ours.solve,
         "total ms": 1e3 * ours.total,
         "update ms": 1e3 * median(updates),
+        "with its new graph": 1e3 * median(until_ready),
         "first call, extra ms": 1e3 * ours.first_call,
     }
     if not on_gpu:

@@ -19,9 +19,9 @@ ADVICE = {
     "breakdown": "the method met a division by zero or a number that is not finite. "
     f"Try another method or precond, and check any operator you passed. {_SINGULAR}",
     "not_symmetric": "A is not symmetric (Hermitian), which this method needs. "
-    "Check its boundary rows, or leave method='auto'",
+    "Check its boundary rows, or try scipy.sparse.linalg.gmres",
     "not_positive_definite": "A is not positive definite (nor negative definite), which this "
-    f"method needs. Check its signs, or leave method='auto'. {_SINGULAR}",
+    f"method needs. Check its signs, or try scipy.sparse.linalg.minres. {_SINGULAR}",
 }
 
 

@@ -69,7 +69,7 @@ class Solver:
 
     A: a SciPy or CuPy sparse matrix, a dense array, or a linear operator. Its entries are copied.
     method: "auto" or "cg".
-    precond: "auto", "none", "jacobi", an object from `gpusolve.precond`, or a linear operator.
+    precond: "auto", "none", "jacobi", "amg", an object from `gpusolve.precond`, or a linear operator.
     device: "auto", "cpu", "cuda" or "cuda:N".
     nullspace: "constant", or null vectors as columns. A Laplacian's are found without it.
     """

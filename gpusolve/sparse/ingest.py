@@ -140,7 +140,9 @@ def _canonical(
     _, indices, values = _by_rows(device, shape, rows, indices, values)
     changes = (rows[1:] != rows[:-1]) | (indices[1:] != indices[:-1])
     edge = xp.ones(1, bool)
-    runs = xp.flatnonzero(xp.concatenate([edge, changes, edge])).astype(np.int32)
+    starts = xp.concatenate([edge, changes, edge])
+    # As flatnonzero, whose CuPy kernel does not pass compute-sanitizer's racecheck.
+    runs = xp.argsort((~starts).view(np.uint8), kind="stable")[: int(starts.sum())].astype(np.int32)
     sums = device.empty(runs.size - 1, values.dtype)
     each_run = Pattern(device, values.size, runs, xp.arange(values.size, dtype=np.int32))
     Matrix.csr(each_run, None).apply(values, sums)
