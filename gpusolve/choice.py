@@ -50,6 +50,8 @@ def plan(system: System, method: str, precond: Any) -> list[Choice]:
     if not isinstance(precond, str):
         if tuple(precond.shape) != (system.n, system.n):
             raise ValueError(f"precond has shape {precond.shape}, but A has {system.n} rows")
+        if isinstance(precond, Preconditioner) and precond.dtype.kind == "c" != system.dtype.kind:
+            raise ValueError("precond was built from a complex matrix, but A is real; rebuild it")
     elif precond in PRECONDITIONERS and not isinstance(system, MatrixSystem):
         raise ValueError(f"precond={precond!r} needs A's entries; pass a matrix, not an operator")
     elif precond == "auto":

@@ -69,7 +69,7 @@ class Solver:
 
     A: a SciPy or CuPy sparse matrix, a dense array, or a linear operator. Its entries are copied.
     method: "auto" or "cg".
-    precond: "auto", "none", "jacobi", "amg", an object from `gpusolve.precond`, or a linear operator.
+    precond: "auto", "none", "jacobi", "amg", an object from `gpusolve.precond`, or any operator.
     device: "auto", "cpu", "cuda" or "cuda:N".
     nullspace: "constant", or null vectors as columns. A Laplacian's are found without it.
     """
@@ -234,10 +234,7 @@ class Solver:
 
     def _result(self, x: Array, outcomes: list[Outcome], request: Request) -> Result:
         def badness(outcome: Outcome) -> tuple[int, float]:
-            rank = (
-                SUCCESSES.index(outcome.status) if outcome.status in SUCCESSES else len(SUCCESSES)
-            )
-            return rank, outcome.residual
+            return (*SUCCESSES, outcome.status).index(outcome.status), outcome.residual
 
         no_columns = Outcome("converged", self._open_engine().plan[0], 0.0, [0.0])
         worst = max(outcomes, key=badness, default=no_columns)

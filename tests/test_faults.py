@@ -128,3 +128,9 @@ def test_integers(device):
 def test_a_strided_b(device):
     b = device.array([[1.0, 7], [0, 7], [1, 7]])[:, 0]
     assert device.host(solve(device.matrix(line(3)), b)) == pytest.approx(np.ones(3))
+
+
+def test_penalty_rows_with_a_tolerance_of_zero(run):
+    result, x = run([[1e30, -1], [-1, 2]], [1e30, 1.3], rtol=0)
+    assert result.residual < 1e-15
+    assert not result.converged or x == pytest.approx([1, 1.15])

@@ -128,6 +128,7 @@ def test_close(device):
         ({"precond": "magic"}, "precond"),
         ({"precond": sla.aslinearoperator(sp.eye_array(4))}, "precond has shape"),
         ({"A": sla.aslinearoperator(line(3)), "precond": "amg"}, "entries"),
+        ({"precond": gpusolve.precond.jacobi(1j * line(3), device="cpu")}, "complex matrix"),
         ({"device": "gpu"}, "device"),
         ({"nullspace": "constant"}, "not a null vector"),
         ({"nullspace": np.ones(2)}, "nullspace has shape"),

@@ -64,3 +64,11 @@ def test_a_refused_update_leaves_the_solver_usable(device, rng):
         with pytest.raises(ValueError, match=message):
             solver.update(other)
     assert true_residual(A, solver.solve(np.ones(25)).x, np.ones(25)) <= 1e-8
+
+
+def test_update_coarsens_what_had_nothing_to_coarsen(device, rng):
+    A = grid(device.size(100, 30))
+    solver = Solver(A + 100 * sp.eye_array(A.shape[0]), precond="amg", device=device.name)
+    assert "1 levels" in str(solver)
+    solver.update(A)
+    assert solver.solve(rng.standard_normal(A.shape[0]), maxiter=25).converged

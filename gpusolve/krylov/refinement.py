@@ -189,10 +189,9 @@ class Refinement:
         if self._consistent:  # then the whole residual decides, and the rest only sets the aim
             excess = min(excess, 1.0) if whole <= self._target else max(excess, 1 + 1e-9)
         if self.weights is not None:
-            excess = max(excess, monitored / self._b_monitored / (self._target / self.b_norm))
-        return Residual(
-            whole, reducible, monitored, excess if math.isfinite(whole) else math.nan
-        ), r
+            excess = max(excess, monitored / self._b_monitored * self.b_norm / self._target)
+        excess = excess if math.isfinite(whole) else math.nan
+        return Residual(whole, reducible, monitored, excess), r
 
     def _monitored_norm(self, r: Array, plain_norm: float) -> float:
         if self.weights is None:

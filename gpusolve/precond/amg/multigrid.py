@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ class Multigrid(Preconditioner):
     name = "amg"
     patience = 300
 
-    def __init__(self, system: MatrixSystem, reuse: list[Coarsening | None] | None = None) -> None:
+    def __init__(self, system: MatrixSystem, reuse: Sequence[Coarsening] = ()) -> None:
         super().__init__(system)
         self._symmetric, self._singular = bool(system.hermitian), system.nullspace is not None
         self._shift = SHIFT_IF_GIVEN if system.nullspace and system.nullspace.given else SHIFT
@@ -63,7 +64,7 @@ class Multigrid(Preconditioner):
         below: list[Level] = []
         while coarse is not None:
             A = coarse
-            parts, coarse = self._level(A, reuse and reuse[len(below) + 1 :])
+            parts, coarse = self._level(A, reuse[len(below) + 1 :])
             below.append(Level(self._cycle_matrix(A), *parts))
         # Cast last, when coarsening no longer needs its memory.
         top = self._cycle_matrix(fine, matrix.form if vector is None else None)
@@ -71,7 +72,7 @@ class Multigrid(Preconditioner):
         self.visits = schedule(self.levels, largest_dense(self.device))
 
     def updated(self, system: MatrixSystem) -> Preconditioner:
-        return Multigrid(system, [level.coarsening for level in self.levels])
+        return Multigrid(system, [level.coarsening for level in self.levels if level.coarsening])
 
     def apply(self, r: Array, z: Array) -> None:
         cycle = Cycle(self.levels, self.visits, r.dtype.kind == "c")
@@ -85,7 +86,7 @@ class Multigrid(Preconditioner):
         self.device.run(multiply, z.size, right, z, z)
 
     def _level(
-        self, A: Laplacian, reuse: list[Coarsening | None] | None
+        self, A: Laplacian, reuse: Sequence[Coarsening]
     ) -> tuple[tuple[Array, Coarsening | None, DenseInverse | None], Laplacian | None]:
         """A level's smoother, coarsening and inverse, and the next level's matrix."""
         size, smoother = A.weigh(self._unit, self._real)
@@ -93,10 +94,9 @@ class Multigrid(Preconditioner):
         if A.n <= small:
             return (smoother, None, DenseInverse(A, self._unit, self._singular, self._shift)), None
         if reuse:
-            coarsening, coarse = reuse[0], reuse[0] and reuse[0].galerkin(A)
-        else:
-            sign = math.copysign(1, self._unit)
-            coarsening, coarse = coarsen(A, size, sign, self._symmetric, small) or (None, None)
+            return (smoother, reuse[0], None), reuse[0].galerkin(A)
+        sign = math.copysign(1, self._unit)
+        coarsening, coarse = coarsen(A, size, sign, self._symmetric, small) or (None, None)
         return (smoother, coarsening, None), coarse
 
     def _cycle_matrix(self, A: Laplacian, form: Csr | Diagonals | None = None) -> Matrix:

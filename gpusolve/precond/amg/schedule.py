@@ -29,8 +29,9 @@ def schedule(levels: list[Level], largest_dense: int) -> list[Visit]:
         if is_large and not coarse.inverse and _work(fine) >= SHRINKAGE * _work(coarse):
             corrections, bound = (REVISIT / bound,) * 2, 1.0
         sweeps = TWO_SWEEPS if fine is levels[0] else ONE_SWEEP
-        visits.insert(0, Visit(sweeps, corrections, BOOST))
-        bound *= BOOST
+        boost = BOOST if 2 * coarse.A.shape[0] <= fine.A.shape[0] else 1.0
+        visits.insert(0, Visit(sweeps, corrections, boost))
+        bound *= boost
     return visits
 
 
