@@ -4,16 +4,27 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable, Iterable
+from functools import cache
 from statistics import median
 from time import perf_counter
 from typing import Any
 
+# The cuda12 and cuda13 extras leave these out, and CuPy only notices at the first call.
+NVIDIA_LIBRARIES = {
+    "cupy.cublas": ["cublas"],
+    "cupyx.cusparse": ["cusparse"],
+    "cupyx.scipy.sparse.linalg": ["cublas", "cusparse"],
+}
 
+
+@cache
 def optional(module: str) -> Any:
     """A peer, or None if it is not installed."""
     try:
+        for library in NVIDIA_LIBRARIES.get(module, []):
+            importlib.import_module("cuda.pathfinder").load_nvidia_dynamic_lib(library)
         return importlib.import_module(module)
-    except ImportError:
+    except (ImportError, RuntimeError):
         return None
 
 

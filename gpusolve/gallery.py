@@ -79,7 +79,10 @@ def mesh(n: int, dimension: int = 2, seed: int = 2) -> sp.csr_array:
     side = max(int(n ** (1 / dimension) + 1e-9), 2)
     lattice = np.indices((side + 1,) * dimension).reshape(dimension, -1).T
     walls = lattice[((lattice == 0) | (lattice == side)).any(axis=1)] / side
-    inside = np.random.default_rng(seed).uniform(0.5 / side, 1 - 0.5 / side, (n, dimension))
+    random = np.random.default_rng(seed)
+    inside = random.uniform(0.5 / side, 1 - 0.5 / side, (n, dimension))
+    if dimension == 3:  # Qhull takes minutes over many points in one plane
+        walls += random.uniform(-1e-3, 1e-3, walls.shape) / side
     points = np.concatenate([inside, walls])
     cells = Delaunay(points).simplices
     cells = cells[cells.min(axis=1) < n]  # the rest touch no unknown, and some are flat

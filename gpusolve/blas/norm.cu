@@ -7,18 +7,23 @@ constexpr double LARGE = 0x1p480, SMALL = 0x1p-480;
 constexpr double SHRINK = 0x1p-600, GROW = 0x1p600;
 
 __device__ inline void add_square(double x, double (&sums)[3]) {
-    if (fabs(x) > LARGE) sums[2] += squared(x * SHRINK);
-    else if (fabs(x) < SMALL) sums[0] += squared(x * GROW);
-    else sums[1] += x * x;  // a NaN lands here
+    if (fabs(x) > LARGE)
+        sums[2] += squared(x * SHRINK);
+    else if (fabs(x) < SMALL)
+        sums[0] += squared(x * GROW);
+    else
+        sums[1] += x * x;  // a NaN lands here
 }
 
 template <class T>
 KERNEL sum_squares(Index n, Vector<T> x, Sum<double, 3> result) {
     double sums[3] = {};
-    stream(n, [&](Index i) { return x[i]; }, [&](Index, T item) {
-        add_square(real(item), sums);
-        if (sizeof(T) > sizeof(Real<T>)) add_square(imag(item), sums);
-    });
+    stream(
+        n, [&](Index i) { return x[i]; },
+        [&](Index, T item) {
+            add_square(real(item), sums);
+            if (sizeof(T) > sizeof(Real<T>)) add_square(imag(item), sums);
+        });
     result.finish(sums);
 }
 

@@ -4,8 +4,9 @@
 // y += alpha·x
 template <class T>
 KERNEL axpy(Index n, T alpha, Vector<T> x, Vector<T> y) {
-    stream(n, [&](Index i) { return Pair<T>{x[i], y[i]}; },
-           [&](Index i, Pair<T> item) { y[i] = alpha * item.x + item.y; });
+    stream(
+        n, [&](Index i) { return Pair<T>{x[i], y[i]}; },
+        [&](Index i, Pair<T> item) { y[i] = alpha * item.x + item.y; });
 }
 
 // x *= alpha

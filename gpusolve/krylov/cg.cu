@@ -4,11 +4,14 @@
 #include "krylov/monitor.cuh"
 
 template <class T>
-__device__ T scaled(T r, const double* scaling, Index i) { return scaling ? scaling[i] * r : r; }
+__device__ T scaled(T r, const double* scaling, Index i) {
+    return scaling ? scaling[i] * r : r;
+}
 
 // rᴴz, −qᴴz and rᴴp. Reads 4 vectors.
 template <class T>
-KERNEL align(Index n, const T* z, const double* scaling, const T* r, const T* q, const T* p, Sum<double, 3> result) {
+KERNEL align(Index n, const T* z, const double* scaling, const T* r, const T* q, const T* p,
+             Sum<double, 3> result) {
     take_turn();
     double sums[3] = {};
     for (Index i : my_items(n)) {
@@ -34,11 +37,12 @@ KERNEL turn(Index n, const double* monitor, const double* numerator, const doubl
     const double beta = *numerator / *denominator, alpha = *owed_alpha;
     if (stopped(monitor) && alpha == 0) return;
     if (thread_index() == 0) *slope = first || !lag ? *rho : *rho + beta * *lag;
-    stream(n, [&](Index i) { return Triple<T>{x[i], scaled(z[i], scaling, i), p[i]}; },
-           [&](Index i, Triple<T> old) {
-               if (alpha != 0) x[i] = old.x + alpha * old.p;
-               p[i] = first ? old.z : old.z + beta * old.p;
-           });
+    stream(
+        n, [&](Index i) { return Triple<T>{x[i], scaled(z[i], scaling, i), p[i]}; },
+        [&](Index i, Triple<T> old) {
+            if (alpha != 0) x[i] = old.x + alpha * old.p;
+            p[i] = first ? old.z : old.z + beta * old.p;
+        });
 }
 
 // r −= alpha·q, with the new rᴴ·scaling·r and ‖r‖². Reads 2 vectors and writes 1.
@@ -52,16 +56,18 @@ KERNEL advance(Index n, double* monitor, double sign, const double* slope, const
     const bool fails = indefinite || alpha == 0 || !isfinite(alpha);
     if (thread_index() == 0) {
         *previous_slope = numerator, *owed_alpha = idle || fails ? 0 : alpha;
-        if (fails && !idle) monitor[STATUS] = indefinite && numerator != 0 ? NOT_POSITIVE_DEFINITE : BREAKDOWN;
+        if (fails && !idle)
+            monitor[STATUS] = indefinite && numerator != 0 ? NOT_POSITIVE_DEFINITE : BREAKDOWN;
     }
     if (idle || fails) return;
     double sums[2] = {};
-    stream(n, [&](Index i) { return Pair<T>{r[i] - alpha * q[i], T(scaling ? scaling[i] : 1)}; },
-           [&](Index i, Pair<T> item) {
-               sums[0] += real(item.y) * squared(item.x);
-               sums[1] += weighted_square(item.x, weights, i);
-               r[i] = item.x;
-           });
+    stream(
+        n, [&](Index i) { return Pair<T>{r[i] - alpha * q[i], T(scaling ? scaling[i] : 1)}; },
+        [&](Index i, Pair<T> item) {
+            sums[0] += real(item.y) * squared(item.x);
+            sums[1] += weighted_square(item.x, weights, i);
+            r[i] = item.x;
+        });
     result.finish(sums);
 }
 

@@ -20,10 +20,15 @@ KERNEL record(Index n, double* sums, double* monitor) {
     const double residual = sqrt(totals[1]), steps = state[STEPS] + 1;
     monitor[HISTORY + Index(state[STEPS]) % HISTORY_LENGTH] = residual;
     monitor[STEPS] = steps;
-    if (residual < PROGRESS * state[BEST]) monitor[BEST] = residual, monitor[BEST_STEP] = state[BEST_STEP] = steps;
+    if (residual < PROGRESS * state[BEST])
+        monitor[BEST] = residual, monitor[BEST_STEP] = state[BEST_STEP] = steps;
 
-    if (residual <= state[TARGET]) monitor[STATUS] = CONVERGED;
-    else if (!isfinite(residual)) monitor[STATUS] = BREAKDOWN;
-    else if (steps >= state[LIMIT]) monitor[STATUS] = MAXITER;
-    else if (steps - state[BEST_STEP] > state[PATIENCE] || residual > DIVERGENCE * state[BEST]) monitor[STATUS] = STAGNATED;
+    if (residual <= state[TARGET])
+        monitor[STATUS] = CONVERGED;
+    else if (!isfinite(residual))
+        monitor[STATUS] = BREAKDOWN;
+    else if (steps >= state[LIMIT])
+        monitor[STATUS] = MAXITER;
+    else if (steps - state[BEST_STEP] > state[PATIENCE] || residual > DIVERGENCE * state[BEST])
+        monitor[STATUS] = STAGNATED;
 }

@@ -11,4 +11,6 @@ __device__ inline bool stopped(const double* monitor) { return monitor[STATUS] !
 
 // The square of r[i] as the monitor measures it.
 template <class T>
-__device__ double weighted_square(T r, const double* weights, Index i) { return squared(weights ? weights[i] * r : r); }
+__device__ double weighted_square(T r, const double* weights, Index i) {
+    return squared(weights ? weights[i] * r : r);
+}

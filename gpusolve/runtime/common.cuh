@@ -69,7 +69,9 @@ __device__ inline int first_lane(unsigned ballot) { return __ffs(ballot) - 1; }
 
 struct Plus {
     template <class T>
-    __device__ T operator()(T a, T b) const { return a + b; }
+    __device__ T operator()(T a, T b) const {
+        return a + b;
+    }
 };
 
 // Combines the lanes' values in a fixed butterfly; every lane gets the result.

@@ -30,25 +30,74 @@ struct alignas(2 * sizeof(R)) Complex {
     __device__ void operator-=(Complex b) { *this = *this - b; }
 };
 
-template <class T> struct Kind { using Real = T; using Wide = double; };
-template <class R> struct Kind<Complex<R>> { using Real = R; using Wide = Complex<double>; };
+template <class T>
+struct Kind {
+    using Real = T;
+    using Wide = double;
+};
+template <class R>
+struct Kind<Complex<R>> {
+    using Real = R;
+    using Wide = Complex<double>;
+};
 
-template <class T> using Real = typename Kind<T>::Real;
-template <class T> using Wide = typename Kind<T>::Wide;  // T in double precision
+template <class T>
+using Real = typename Kind<T>::Real;
+template <class T>
+using Wide = typename Kind<T>::Wide;  // T in double precision
 
-template <class T> __device__ T real(T x) { return x; }
-template <class T> __device__ T imag(T) { return 0; }
-template <class T> __device__ T conjugate(T x) { return x; }
-template <class T> __device__ T magnitude(T x) { return fabs(x); }
-template <class R> __device__ R real(Complex<R> z) { return z.re; }
-template <class R> __device__ R imag(Complex<R> z) { return z.im; }
-template <class R> __device__ Complex<R> conjugate(Complex<R> z) { return {z.re, -z.im}; }
-template <class R> __device__ R magnitude(Complex<R> z) { return hypot(z.re, z.im); }
+template <class T>
+__device__ T real(T x) {
+    return x;
+}
+template <class T>
+__device__ T imag(T) {
+    return 0;
+}
+template <class T>
+__device__ T conjugate(T x) {
+    return x;
+}
+template <class T>
+__device__ T magnitude(T x) {
+    return fabs(x);
+}
+template <class R>
+__device__ R real(Complex<R> z) {
+    return z.re;
+}
+template <class R>
+__device__ R imag(Complex<R> z) {
+    return z.im;
+}
+template <class R>
+__device__ Complex<R> conjugate(Complex<R> z) {
+    return {z.re, -z.im};
+}
+template <class R>
+__device__ R magnitude(Complex<R> z) {
+    return hypot(z.re, z.im);
+}
 
-template <class T> __device__ Wide<T> widen(T x) { return Wide<T>(x); }
-template <class T> __device__ Real<T> squared(T x) { return real(conjugate(x) * x); }
-template <class T> __device__ bool is_finite(T x) { return isfinite(real(x)) && isfinite(imag(x)); }
+template <class T>
+__device__ Wide<T> widen(T x) {
+    return Wide<T>(x);
+}
+template <class T>
+__device__ Real<T> squared(T x) {
+    return real(conjugate(x) * x);
+}
+template <class T>
+__device__ bool is_finite(T x) {
+    return isfinite(real(x)) && isfinite(imag(x));
+}
 
 // a·x, in the precision of x. A real a stays real, which halves the work for a complex x.
-template <class A, class T> __device__ T times(A a, T x) { return Real<T>(a) * x; }
-template <class R, class T> __device__ T times(Complex<R> a, T x) { return T(a) * x; }
+template <class A, class T>
+__device__ T times(A a, T x) {
+    return Real<T>(a) * x;
+}
+template <class R, class T>
+__device__ T times(Complex<R> a, T x) {
+    return T(a) * x;
+}

@@ -61,7 +61,8 @@ struct Reduction : Partials<T, N> {
         this->store(values, Op());
         if (threadIdx.x == 0) {
             __threadfence();  // whoever sees our arrival also sees our partial results
-            last = atomicInc(this->blocks(), gridDim.x - 1) == gridDim.x - 1;  // wraps to 0 for next time
+            last = atomicInc(this->blocks(), gridDim.x - 1) ==
+                   gridDim.x - 1;  // wraps to 0 for next time
             if (last) __threadfence();
         }
         __syncthreads();
@@ -74,8 +75,10 @@ struct Reduction : Partials<T, N> {
     }
 };
 
-template <class T, int N> using Sum = Reduction<T, N, Plus>;
-template <class T, int N> using Max = Reduction<T, N, Larger>;  // of values that are not negative
+template <class T, int N>
+using Sum = Reduction<T, N, Plus>;
+template <class T, int N>
+using Max = Reduction<T, N, Larger>;  // of values that are not negative
 
 // A sum that the next kernel collects. Inside a graph, that costs less than the fences above.
 template <class T, int N>
@@ -90,5 +93,7 @@ struct LateSum : Partials<T, N> {
         finish(values);
     }
 
-    __device__ void collect(T (&values)[N]) const { Partials<T, N>::collect(*this->blocks(), values, Plus()); }
+    __device__ void collect(T (&values)[N]) const {
+        Partials<T, N>::collect(*this->blocks(), values, Plus());
+    }
 };

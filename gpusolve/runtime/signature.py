@@ -88,7 +88,7 @@ class Instance:
 def _declaration(kernel: Kernel) -> tuple[list[str], list[tuple[str, bool]]]:
     """The template's type names, and each parameter's type and whether it is a pointer."""
     match = re.search(
-        rf"(?:template <([^>]*)>\s*)?KERNEL {kernel.name}\(([^)]*)\)",
+        rf"(?:template <([^>]*)>\s*)?KERNEL\s+{kernel.name}\(([^)]*)\)",
         kernel.source.read_text(encoding="utf-8"),
     )
     if match is None:

@@ -18,8 +18,9 @@ __device__ inline int find_root(volatile int* parent, int i) {
 }
 
 template <class V, class W>
-KERNEL find_components(Index n, Index rows, Entries A, const V* values, bool symmetric, const W* row_sums,
-                       int* labels, int* firsts, Forest forest, Barrier barrier) {
+KERNEL find_components(Index n, Index rows, Entries A, const V* values, bool symmetric,
+                       const W* row_sums, int* labels, int* firsts, Forest forest,
+                       Barrier barrier) {
     int* parent = forest.parent;
     for (Index i : my_items(rows)) {  // a head start: hang each row under its first neighbour
         const int k = A.indptr[i];

@@ -11,8 +11,14 @@
 constexpr int LONG_ROW = 256, PIECE = 64, NONE = -1;
 
 // Matrix entries are read once a product. Saying so keeps the vectors in the L2 cache.
-template <class T> __device__ T load_once(const T* p) { return __ldcs(p); }
-template <class R> __device__ Complex<R> load_once(const Complex<R>* p) { return *p; }
+template <class T>
+__device__ T load_once(const T* p) {
+    return __ldcs(p);
+}
+template <class R>
+__device__ Complex<R> load_once(const Complex<R>* p) {
+    return *p;
+}
 
 // With CENTRED, row i is computed as row_sums[i]·x[i] + Σ a[i,j]·(x[j] − x[i]). For a Laplacian
 // that avoids the cancellation which single precision could not afford.
@@ -37,19 +43,25 @@ struct Csr {
     };
     template <class T>
     __device__ static auto term(V a, T x) {
-        if constexpr (CENTRED) return Factors<T>{a, x};
-        else return Product<T>{times(a, x)};
+        if constexpr (CENTRED)
+            return Factors<T>{a, x};
+        else
+            return Product<T>{times(a, x)};
     }
 
     // A multigrid level is read many times a cycle, so only other matrices are read "once".
     __device__ I column(I k) const { return CENTRED ? indices[k] : load_once(indices + k); }
-    __device__ V value(I k) const { return !values ? V(1) : CENTRED ? values[k] : load_once(values + k); }
+    __device__ V value(I k) const {
+        return !values ? V(1) : CENTRED ? values[k] : load_once(values + k);
+    }
 
     // What a lane holds of the matrix: its row's extent, and its share of the warp's batch.
     template <class T>
     struct Row {
         using Term = decltype(term(V(), T()));
-        static constexpr int PER_LANE = sizeof(Term) > 16 ? 2 : CENTRED && sizeof(Term) <= 8 ? 8 : 4;
+        static constexpr int PER_LANE = sizeof(Term) > 16              ? 2
+                                        : CENTRED && sizeof(Term) <= 8 ? 8
+                                                                       : 4;
         static constexpr int BATCH = PER_LANE * WARP;
         I first, begin, end;  // `begin` moves up as entries are done
         I base, count, warp_end;
@@ -79,7 +91,8 @@ struct Csr {
         row.base = unfinished ? from_lane(row.begin, first_lane(unfinished)) : row.warp_end;
         I available = row.warp_end - row.base;
         if (piece_sums)  // stop short of the next long row
-            if (unsigned ahead = __ballot_sync(ALL_LANES, row.end - row.first >= PIECE && row.first > row.base))
+            if (unsigned ahead =
+                    __ballot_sync(ALL_LANES, row.end - row.first >= PIECE && row.first > row.base))
                 available = from_lane(row.first, first_lane(ahead)) - row.base;
         row.count = min(available, I(row.BATCH));
 #pragma unroll
@@ -103,7 +116,8 @@ struct Csr {
         do {
             T inputs[PER_LANE];
 #pragma unroll
-            for (int s = 0; s < PER_LANE; ++s) inputs[s] = row.columns[s] == NONE ? T(0) : x[row.columns[s]];
+            for (int s = 0; s < PER_LANE; ++s)
+                inputs[s] = row.columns[s] == NONE ? T(0) : x[row.columns[s]];
             __syncwarp();
 #pragma unroll
             for (int s = 0; s < PER_LANE; ++s) {
@@ -111,10 +125,12 @@ struct Csr {
                 terms[k + k / 16] = term(row.entries[s], inputs[s]);
             }
             __syncwarp();
-            const int count = max(min(row.end - row.base, row.count) - (row.begin - row.base), I(0));
+            const int count =
+                max(min(row.end - row.base, row.count) - (row.begin - row.base), I(0));
             const unsigned first = row.begin - row.base;
 #pragma unroll 4
-            for (unsigned k = first; k != first + count; ++k) sum += terms[k + k / 16].about(centre);
+            for (unsigned k = first; k != first + count; ++k)
+                sum += terms[k + k / 16].about(centre);
             row.begin += count;
         } while (__ballot_sync(ALL_LANES, row.begin < row.end) && next_batch(row));
 
@@ -126,7 +142,8 @@ struct Csr {
     template <class T>
     __device__ T add_pieces(I begin, I end) const {
         T result = 0;
-        for (unsigned rows = __ballot_sync(ALL_LANES, end - begin >= PIECE); rows; rows &= rows - 1) {
+        for (unsigned rows = __ballot_sync(ALL_LANES, end - begin >= PIECE); rows;
+             rows &= rows - 1) {
             follow_previous();
             const int owner = first_lane(rows);
             const T* sums = static_cast<const T*>(piece_sums) + from_lane(begin, owner) / PIECE;
@@ -148,7 +165,8 @@ struct Csr {
         const T centre = CENTRED ? x[i] : T(0);
         T sum = 0;
 #pragma unroll 4
-        for (int k = lane(); k < count; k += WARP) sum += term(value(begin + k), x[column(begin + k)]).about(centre);
+        for (int k = lane(); k < count; k += WARP)
+            sum += term(value(begin + k), x[column(begin + k)]).about(centre);
         sum = warp_reduce(sum);
         if (lane() == 0) static_cast<T*>(piece_sums)[begin / PIECE] = sum;
     }

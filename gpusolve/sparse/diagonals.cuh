@@ -29,7 +29,9 @@ struct Diagonals {
         row.kind = TABLED ? row_class[i] : 0;
 #pragma unroll
         for (int k = 0; k < COUNT; ++k)
-            row.entries[k] = TABLED ? V(0) : CENTRED ? values[k * n + i] : load_once(values + k * n + i);
+            row.entries[k] = TABLED    ? V(0)
+                             : CENTRED ? values[k * n + i]
+                                       : load_once(values + k * n + i);
         row.sum_of_entries = CENTRED ? row_sums[i] : V(0);
         return row;
     }
@@ -40,7 +42,8 @@ struct Diagonals {
         const T centre = CENTRED ? x[min(unsigned(i), last)] : T(0);
         T inputs[COUNT];
 #pragma unroll
-        for (int k = 0; k < COUNT; ++k) inputs[k] = x[min(unsigned(i) + unsigned(offsets[k]), last)];
+        for (int k = 0; k < COUNT; ++k)
+            inputs[k] = x[min(unsigned(i) + unsigned(offsets[k]), last)];
         T sum = CENTRED ? times(row.sum_of_entries, centre) : T(0);
 #pragma unroll
         for (int k = 0; k < COUNT; ++k) {

@@ -29,13 +29,16 @@ struct Tables {
     unsigned* occupied;   // one bit a slot
     int* before;          // the occupied slots before each word of `occupied`
 
-    __device__ int rank(int slot) const { return before[slot / 32] + __popc(occupied[slot / 32] & ((1u << slot % 32) - 1)); }
+    __device__ int rank(int slot) const {
+        return before[slot / 32] + __popc(occupied[slot / 32] & ((1u << slot % 32) - 1));
+    }
 };
 
 // Walks one row's table from the slot that a column hashes to.
 struct Probe {
     int begin, end, slot;
-    __device__ Probe(const int* starts, int row, int column) : begin(starts[row]), end(starts[row + 1]) {
+    __device__ Probe(const int* starts, int row, int column)
+        : begin(starts[row]), end(starts[row + 1]) {
         slot = begin + __umulhi(scramble(column), end - begin);
     }
     __device__ void next() { slot = slot + 1 < end ? slot + 1 : begin; }
@@ -47,17 +50,21 @@ struct Ignore {
 
 // Returns the number of distinct pairs. Calls visit(k) for each pair that counts.
 template <class Visit = Ignore>
-__device__ int fill_tables(Pairs pairs, int count, Tables tables, Barrier barrier, Visit visit = {}) {
+__device__ int fill_tables(Pairs pairs, int count, Tables tables, Barrier barrier,
+                           Visit visit = {}) {
     for (Index i : my_items(pairs.items)) {
         const int* indptr = pairs.graph.indptr;
         const int length = indptr ? indptr[i + 1] - indptr[i] : 1, room = length + length / 4 + 1;
         if (pairs.labels[i] >= 0) atomicAdd(tables.sizes + pairs.labels[i], room);
     }
     barrier.wait();
-    scan(count, [&](Index row) {
-        if (tables.sizes[row] >= LONG_ROW) *tables.any_long = 1;
-        return tables.sizes[row];
-    }, tables.starts, barrier);
+    scan(
+        count,
+        [&](Index row) {
+            if (tables.sizes[row] >= LONG_ROW) *tables.any_long = 1;
+            return tables.sizes[row];
+        },
+        tables.starts, barrier);
 
     for (Index k : my_items(pairs.size)) {
         int row, column;
@@ -78,7 +85,8 @@ __device__ int fill_tables(Pairs pairs, int count, Tables tables, Barrier barrie
 }
 
 // Writes the pattern and, unless null, where each pair went (−1 if nowhere).
-__device__ inline void emit_pattern(Pairs pairs, int count, Tables tables, int* indptr, int* indices, int* places) {
+__device__ inline void emit_pattern(Pairs pairs, int count, Tables tables, int* indptr,
+                                    int* indices, int* places) {
     for (Index row : my_items(count + 1)) indptr[row] = tables.rank(tables.starts[row]);
     for (Index k : my_items(pairs.size)) {
         int row, column, place = -1;

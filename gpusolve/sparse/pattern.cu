@@ -24,5 +24,6 @@ KERNEL list_pieces(Index n, const I* indptr, unsigned* list) {
 template <class Form, class T>
 KERNEL sum_pieces(Index n, Form A, const T* x, const unsigned* pieces) {
     admit_next();
-    for (Index item : my_items(n)) A.sum_piece(pieces[item / WARP * 2], pieces[item / WARP * 2 + 1], x);
+    for (Index item : my_items(n))
+        A.sum_piece(pieces[item / WARP * 2], pieces[item / WARP * 2 + 1], x);
 }

@@ -10,10 +10,10 @@ KERNEL product(Index n, Form A, const T* x, T* y) {
 
 // y = A·x and the inner product of w and y, which saves reading y again.
 template <class Form, class T, class AnySum>
-KERNEL product_dot(Index n, Form A, const T* x, T* y,
-                   const T* w, AnySum result) {
+KERNEL product_dot(Index n, Form A, const T* x, T* y, const T* w, AnySum result) {
     T sum = 0;
-    for_each_product(n, A, x, [&](Index i, T ax, T wi) { y[i] = ax, sum += conjugate(wi) * ax; }, w);
+    for_each_product(
+        n, A, x, [&](Index i, T ax, T wi) { y[i] = ax, sum += conjugate(wi) * ax; }, w);
     result.finish(sum);
 }
 

@@ -5,7 +5,8 @@
 // Loads are issued as early as they can be: the matrix's before the previous kernel has ended,
 // and the vectors' before the product. A null vector reads as 0.
 template <class Form, class T, class Use, class... Element>
-__device__ void for_each_product(Index n, const Form& A, const T* x, Use use, const Element*... vectors) {
+__device__ void for_each_product(Index n, const Form& A, const T* x, Use use,
+                                 const Element*... vectors) {
     admit_next();
     for (Index i : my_items_by_warp(n)) {
         auto row = A.template fetch<T>(i, n);

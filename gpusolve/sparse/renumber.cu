@@ -10,7 +10,9 @@ KERNEL count_scattered(Index n, const int* indptr, const int* indices, Sum<doubl
     for (Index i : my_items(n)) {
         if (i == 0) continue;
         const int before = indptr[i - 1], begin = indptr[i], end = indptr[i + 1];
-        auto far = [&](int a, int b) { return max(indices[a], indices[b]) - min(indices[a], indices[b]) > NEAR; };
+        auto far = [&](int a, int b) {
+            return max(indices[a], indices[b]) - min(indices[a], indices[b]) > NEAR;
+        };
         count += before < begin && begin < end && far(before, begin) && far(begin - 1, end - 1);
     }
     result.finish(count);
@@ -19,13 +21,15 @@ KERNEL count_scattered(Index n, const int* indptr, const int* indices, Sum<doubl
 // Every CLUSTER-th row is a seed, and all grow outwards one step a round. A claim is the rounds
 // left above the seed's number, so the earliest wins, and among those the largest seed.
 KERNEL grow_clusters(Index n, const int* indptr, const int* indices, int* claims, Barrier barrier) {
-    for (Index i : my_items(n)) claims[i] = i / CLUSTER | (i % CLUSTER ? 0 : GROWTH_ROUNDS << SEED_BITS);
+    for (Index i : my_items(n))
+        claims[i] = i / CLUSTER | (i % CLUSTER ? 0 : GROWTH_ROUNDS << SEED_BITS);
     for (int left = GROWTH_ROUNDS; left > 1; --left) {
         barrier.wait();
         for (Index i : my_items(n)) {
             const int claim = claims[i];
             if (claim >> SEED_BITS != left) continue;
-            for (int k = indptr[i]; k < indptr[i + 1]; ++k) atomicMax(claims + indices[k], claim - (1 << SEED_BITS));
+            for (int k = indptr[i]; k < indptr[i + 1]; ++k)
+                atomicMax(claims + indices[k], claim - (1 << SEED_BITS));
         }
     }
     barrier.wait();
@@ -34,8 +38,9 @@ KERNEL grow_clusters(Index n, const int* indptr, const int* indices, int* claims
 
 // Row i of the new matrix is row order[i] of the old. `place` becomes the inverse of `order`.
 template <class V>
-KERNEL permute_matrix(Index n, const int* order, const int* indptr, const int* indices, const V* values,
-                      int* place, int* new_indptr, int* new_indices, V* new_values, Barrier barrier) {
+KERNEL permute_matrix(Index n, const int* order, const int* indptr, const int* indices,
+                      const V* values, int* place, int* new_indptr, int* new_indices, V* new_values,
+                      Barrier barrier) {
     for (Index i : my_items(n)) place[order[i]] = i;
     scan(n, [&](Index i) { return indptr[order[i] + 1] - indptr[order[i]]; }, new_indptr, barrier);
     constexpr int TEAM = 8;  // threads that share a row

@@ -26,7 +26,8 @@ __device__ inline int block_scan(int value, int& total) {
 template <class Item>
 __device__ void scan(Index n, Item item, int* sums, Barrier barrier) {
     constexpr int PER_THREAD = 4;
-    const Index segment = n / gridDim.x + 1, first = blockIdx.x * segment, stop = min(first + segment, n + 1);
+    const Index segment = n / gridDim.x + 1, first = blockIdx.x * segment,
+                stop = min(first + segment, n + 1);
     int part = 0, base;
 #pragma unroll 4
     for (Index k = first + threadIdx.x; k < min(stop, n); k += BLOCK) part += item(k);
@@ -41,7 +42,8 @@ __device__ void scan(Index n, Item item, int* sums, Barrier barrier) {
         const Index mine = tile + threadIdx.x * PER_THREAD;
         int items[PER_THREAD], own = 0, total;
 #pragma unroll
-        for (int k = 0; k < PER_THREAD; ++k) own += items[k] = mine + k < min(stop, n) ? item(mine + k) : 0;
+        for (int k = 0; k < PER_THREAD; ++k)
+            own += items[k] = mine + k < min(stop, n) ? item(mine + k) : 0;
         int sum = base + block_scan(own, total);
 #pragma unroll
         for (int k = 0; k < PER_THREAD; sum += items[k++])
@@ -54,7 +56,8 @@ __device__ void scan(Index n, Item item, int* sums, Barrier barrier) {
 // Replaces each row's leader by that leader's number among the chosen rows, or by −1 if it is not
 // one. `before` has room for n + 1 sums. Returns how many are chosen.
 template <class Chosen>
-__device__ int number_by_leader(Index n, Chosen chosen, int* before, int* leaders, Barrier barrier) {
+__device__ int number_by_leader(Index n, Chosen chosen, int* before, int* leaders,
+                                Barrier barrier) {
     scan(n, chosen, before, barrier);
     for (Index i : my_items(n)) {
         const int leader = leaders[i];

@@ -25,12 +25,15 @@ KERNEL find_offsets(Index n, const int* indptr, const int* indices, unsigned* se
         fits = fits && length <= MOST_DIAGONALS;
         if (!fits) break;
         bool repeats = i > 0 && begin - indptr[i - 1] == length;
-        for (int k = begin; repeats && k < begin + length; ++k) repeats = indices[k] == indices[k - length] + 1;
-        for (int k = begin; !repeats && fits && k < begin + length; ++k) fits = insert(local, indices[k] - i + n);
+        for (int k = begin; repeats && k < begin + length; ++k)
+            repeats = indices[k] == indices[k - length] + 1;
+        for (int k = begin; !repeats && fits && k < begin + length; ++k)
+            fits = insert(local, indices[k] - i + n);
     }
     __syncthreads();
     volatile unsigned& too_many = set[MOST_DIAGONALS];
-    if (fits && threadIdx.x < MOST_DIAGONALS && local[threadIdx.x] && !too_many) fits = insert(set, local[threadIdx.x]);
+    if (fits && threadIdx.x < MOST_DIAGONALS && local[threadIdx.x] && !too_many)
+        fits = insert(set, local[threadIdx.x]);
     if (__ballot_sync(ALL_LANES, !fits) && lane() == 0) too_many = 1;
 }
 
@@ -56,7 +59,8 @@ KERNEL classify_rows(Index n, Index count, const V* diagonals, unsigned long lon
         const V* row = diagonals + min(i, n - 1);
         unsigned long long hash = 0;
         for (int k = 0; k < count; ++k) {
-            hash += __double_as_longlong(real(row[k * n])) + 3ull * __double_as_longlong(imag(row[k * n]));
+            hash += __double_as_longlong(real(row[k * n])) +
+                    3ull * __double_as_longlong(imag(row[k * n]));
             hash = (hash ^ hash >> 31) * 0x9e3779b97f4a7c15ull;
         }
         hash |= 1;
@@ -70,7 +74,8 @@ KERNEL classify_rows(Index n, Index count, const V* diagonals, unsigned long lon
                 for (int k = 0; k < count; ++k) table[k * TABLE_ROWS + slot] = row[k * n];
             if (held == 0 || held == hash) break;
         }
-        const unsigned leaders = __ballot_sync(ALL_LANES, leads) & (ALL_LANES >> (WARP - 1 - lane()));
+        const unsigned leaders =
+            __ballot_sync(ALL_LANES, leads) & (ALL_LANES >> (WARP - 1 - lane()));
         slot = from_lane(slot, WARP - 1 - __clz(leaders));
         if (i < n) row_class[i] = slot;
     }
@@ -82,6 +87,7 @@ KERNEL check_classes(Index n, Index count, const V* diagonals, const V* table,
                      const unsigned char* row_class, Max<double, 1> result) {
     bool differs = false;
     for (Index i : my_items(n))
-        for (int k = 0; k < count; ++k) differs |= diagonals[k * n + i] != table[k * TABLE_ROWS + row_class[i]];
+        for (int k = 0; k < count; ++k)
+            differs |= diagonals[k * n + i] != table[k * TABLE_ROWS + row_class[i]];
     result.finish(differs);
 }

@@ -7,27 +7,33 @@ struct RowTotals {
     W diagonal, others;
     double others_size, earlier_size;  // sums of |a| off the diagonal, and left of it
     __device__ RowTotals operator+(RowTotals b) const {
-        return {diagonal + b.diagonal, others + b.others, others_size + b.others_size, earlier_size + b.earlier_size};
+        return {diagonal + b.diagonal, others + b.others, others_size + b.others_size,
+                earlier_size + b.earlier_size};
     }
 };
 
 // The results, in order, are the fields of `Facts` in survey.py.
 template <class V, class W>
 KERNEL survey_rows(Index n, const int* indptr, const int* indices, const V* values, double epsilon,
-                   double penalty, W* diagonal, double* others_size, W* row_sums, Max<double, 10> result) {
+                   double penalty, W* diagonal, double* others_size, W* row_sums,
+                   Max<double, 10> result) {
     double facts[10] = {};
-    reduce_rows<RowTotals<W>>(n, indptr,
+    reduce_rows<RowTotals<W>>(
+        n, indptr,
         [&](RowTotals<W>& row, Index i, Index k) {
             const W a = widen(values[k]);
             const int j = indices[k];
-            if (j == i) row.diagonal += a;
-            else row.others += a, row.others_size += magnitude(a);
+            if (j == i)
+                row.diagonal += a;
+            else
+                row.others += a, row.others_size += magnitude(a);
             if (j < i) row.earlier_size += magnitude(a);
         },
         [&](Index i, RowTotals<W> row) {
             const double d = magnitude(row.diagonal), length = indptr[i + 1] - indptr[i];
             const W sum = row.diagonal + row.others;
-            const bool balanced = magnitude(sum) <= epsilon * (2 + sqrt(length)) * (d + row.others_size);
+            const bool balanced =
+                magnitude(sum) <= epsilon * (2 + sqrt(length)) * (d + row.others_size);
             diagonal[i] = row.diagonal;
             others_size[i] = row.others_size;
             row_sums[i] = balanced ? W(0) : sum;
@@ -51,15 +57,19 @@ KERNEL survey_rows(Index n, const int* indptr, const int* indices, const V* valu
 
 // x on the penalty rows and zero elsewhere.
 template <class W, class T>
-KERNEL penalty_part(Index n, const W* diagonal, const double* others_size, double penalty, const T* x, T* part) {
-    for (Index i : my_items(n)) part[i] = magnitude(diagonal[i]) > penalty * others_size[i] ? x[i] : T(0);
+KERNEL penalty_part(Index n, const W* diagonal, const double* others_size, double penalty,
+                    const T* x, T* part) {
+    for (Index i : my_items(n))
+        part[i] = magnitude(diagonal[i]) > penalty * others_size[i] ? x[i] : T(0);
 }
 
 // scale / diagonal. A row with no diagonal counts with its other entries, or else as `scale`.
 template <class W>
-KERNEL invert_diagonal(Index n, const W* diagonal, const double* others_size, double scale, W* inverse) {
+KERNEL invert_diagonal(Index n, const W* diagonal, const double* others_size, double scale,
+                       W* inverse) {
     for (Index i : my_items(n)) {
-        const W d = diagonal[i] != W(0) ? diagonal[i] : W(others_size[i] > 0 ? others_size[i] : scale);
+        const W d =
+            diagonal[i] != W(0) ? diagonal[i] : W(others_size[i] > 0 ? others_size[i] : scale);
         inverse[i] = W(scale) / d;
     }
 }

@@ -14,13 +14,16 @@ KERNEL largest_asymmetry(Index n, Entries A, const V* values, bool is_sorted, co
         while (!is_sorted && low < end && A.indices[low] != i) ++low;
         while (is_sorted && low < high) {
             const int middle = low + (high - low) / 2;
-            if (A.indices[middle] < i) low = middle + 1;
-            else high = middle;
+            if (A.indices[middle] < i)
+                low = middle + 1;
+            else
+                high = middle;
         }
         const W mirrored = low < end && A.indices[low] == i ? conjugate(widen(values[low])) : W(0);
         const double gap = magnitude(widen(values[k]) - mirrored);
         if (gap > 0) {
-            const double size = fmin(magnitude(diagonal[i]) + others_size[i], magnitude(diagonal[j]) + others_size[j]);
+            const double size = fmin(magnitude(diagonal[i]) + others_size[i],
+                                     magnitude(diagonal[j]) + others_size[j]);
             largest = fmax(largest, gap / size);
         }
     }

@@ -4,8 +4,8 @@
 // Counts what is wrong with CSR arrays, without trusting any index in them. The rows are sorted
 // and free of duplicates if every descent of the column indices is at the start of a row.
 template <class V, class I>
-KERNEL count_faults(Index n, Index rows, Index columns, Index size, const I* indptr, const I* indices,
-                    const V* values, Sum<double, 5> result) {
+KERNEL count_faults(Index n, Index rows, Index columns, Index size, const I* indptr,
+                    const I* indices, const V* values, Sum<double, 5> result) {
     int pointers = 0, out_of_range = 0, not_finite = 0, descents = 0, long_rows = 0;
     for (Index k : my_items(n)) {
         if (k < size) {
@@ -15,12 +15,15 @@ KERNEL count_faults(Index n, Index rows, Index columns, Index size, const I* ind
         }
         if (k < rows) {
             const I begin = indptr[k], end = indptr[k + 1];
-            if (begin < 0 || end < begin || end > size) ++pointers;
-            else if (0 < begin && begin < end) descents -= indices[begin] <= indices[begin - 1];
+            if (begin < 0 || end < begin || end > size)
+                ++pointers;
+            else if (0 < begin && begin < end)
+                descents -= indices[begin] <= indices[begin - 1];
             long_rows += end - begin >= LONG_ROW;
         }
     }
-    double counts[] = {1. * pointers, 1. * out_of_range, 1. * not_finite, 1. * descents, 1. * long_rows};
+    double counts[] = {1. * pointers, 1. * out_of_range, 1. * not_finite, 1. * descents,
+                       1. * long_rows};
     result.finish(counts);
 }
 

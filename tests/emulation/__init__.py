@@ -77,7 +77,6 @@ class Emulated(Gpu):
     def __init__(self):
         super().__init__()
         self.xp = DeviceNumpy()
-        self.launches = 0
         self._lock = threading.Lock()
         self._seen = set()
 
@@ -116,6 +115,5 @@ class Emulated(Gpu):
 
     def launch(self, handle, blocks, table_address, mode):
         with self._lock:
-            self.launches += 1
             launch, backwards, waits = handle
             assert launch(table_address, blocks, next(backwards)) or not waits

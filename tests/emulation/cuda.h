@@ -10,11 +10,13 @@
 static bool followed;
 #define ON_FOLLOW_PREVIOUS followed = true
 
-struct Dimension { unsigned x; };
+struct Dimension {
+    unsigned x;
+};
 extern Dimension threadIdx, blockIdx, gridDim;
 
 void __syncthreads();
-void __nanosleep(unsigned);  // lets the other blocks run
+void __nanosleep(unsigned);             // lets the other blocks run
 const int* exchange_in_warp(int word);  // waits for the warp; returns every lane's word
 void run_grid(void (*thread)(void**), void** parameters, int blocks, bool backwards);
 
@@ -28,18 +30,62 @@ inline unsigned __ballot_sync(unsigned, bool vote) {
     return ballot;
 }
 
-template <class T> T atomicAdd(T* p, T v) { T old = *p; *p += v; return old; }
-template <class T> T atomicOr(T* p, T v) { T old = *p; *p |= v; return old; }
-template <class T> T atomicMax(T* p, T v) { T old = *p; if (v > old) *p = v; return old; }
-template <class T> T atomicMin(T* p, T v) { T old = *p; if (v < old) *p = v; return old; }
-template <class T> T atomicCAS(T* p, T expected, T v) { T old = *p; if (old == expected) *p = v; return old; }
-inline unsigned atomicInc(unsigned* p, unsigned top) { unsigned old = *p; *p = old >= top ? 0 : old + 1; return old; }
+template <class T>
+T atomicAdd(T* p, T v) {
+    T old = *p;
+    *p += v;
+    return old;
+}
+template <class T>
+T atomicOr(T* p, T v) {
+    T old = *p;
+    *p |= v;
+    return old;
+}
+template <class T>
+T atomicMax(T* p, T v) {
+    T old = *p;
+    if (v > old) *p = v;
+    return old;
+}
+template <class T>
+T atomicMin(T* p, T v) {
+    T old = *p;
+    if (v < old) *p = v;
+    return old;
+}
+template <class T>
+T atomicCAS(T* p, T expected, T v) {
+    T old = *p;
+    if (old == expected) *p = v;
+    return old;
+}
+inline unsigned atomicInc(unsigned* p, unsigned top) {
+    unsigned old = *p;
+    *p = old >= top ? 0 : old + 1;
+    return old;
+}
 
-template <class T> T __ldg(const T* p) { return *p; }
-template <class T> T __ldcs(const T* p) { return *p; }
-template <class T> T min(T a, T b) { return b < a ? b : a; }
-template <class T> T max(T a, T b) { return a < b ? b : a; }
-template <class T> bool isfinite(T x) { return __builtin_isfinite(x); }
+template <class T>
+T __ldg(const T* p) {
+    return *p;
+}
+template <class T>
+T __ldcs(const T* p) {
+    return *p;
+}
+template <class T>
+T min(T a, T b) {
+    return b < a ? b : a;
+}
+template <class T>
+T max(T a, T b) {
+    return a < b ? b : a;
+}
+template <class T>
+bool isfinite(T x) {
+    return __builtin_isfinite(x);
+}
 inline float fabs(float x) { return __builtin_fabsf(x); }
 inline double fabs(double x) { return __builtin_fabs(x); }
 inline float hypot(float x, float y) { return __builtin_hypotf(x, y); }
@@ -59,8 +105,16 @@ inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x
 inline unsigned __umulhi(unsigned a, unsigned b) { return 1ull * a * b >> 32; }
 
 // Calls a kernel with the parameter table that the driver would be given.
-template <class P> P parameter(void* address) { P value; memcpy(&value, address, sizeof(P)); return value; }
-template <class... P> void call(void (*kernel)(P...), void** table) {
-    struct InOrder { InOrder(void (*kernel)(P...), P... values) { kernel(values...); } };
+template <class P>
+P parameter(void* address) {
+    P value;
+    memcpy(&value, address, sizeof(P));
+    return value;
+}
+template <class... P>
+void call(void (*kernel)(P...), void** table) {
+    struct InOrder {
+        InOrder(void (*kernel)(P...), P... values) { kernel(values...); }
+    };
     InOrder{kernel, parameter<P>(*table++)...};
 }

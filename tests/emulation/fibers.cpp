@@ -6,7 +6,9 @@
 #include <stdlib.h>
 #include <ucontext.h>
 
-struct Dimension { unsigned x; };
+struct Dimension {
+    unsigned x;
+};
 Dimension threadIdx, blockIdx, gridDim;
 
 namespace {
@@ -58,7 +60,8 @@ void run_warp(Fiber* block, int first, bool backwards) {
         int waiting = 0;
         for (int k = 0; k < WARP; ++k) {
             int thread = first + (backwards ? WARP - 1 - k : k);
-            if (block[thread].state == READY || block[thread].state == ASLEEP) resume(block, thread);
+            if (block[thread].state == READY || block[thread].state == ASLEEP)
+                resume(block, thread);
             waiting += block[thread].state == AT_WARP_BARRIER;
         }
         if (waiting == 0) return;
@@ -66,7 +69,8 @@ void run_warp(Fiber* block, int first, bool backwards) {
             fputs("emulation: only part of a warp reached a warp-wide call\n", stderr);
             abort();
         }
-        for (int t = first; t < first + WARP; ++t) exchanged[t] = block[t].offered, block[t].state = READY;
+        for (int t = first; t < first + WARP; ++t)
+            exchanged[t] = block[t].offered, block[t].state = READY;
     }
 }
 
@@ -74,7 +78,8 @@ void run_warp(Fiber* block, int first, bool backwards) {
 bool run_block(Fiber* block, bool backwards) {
     for (;;) {
         int count[DONE + 1] = {};
-        for (int w = 0; w < BLOCK; w += WARP) run_warp(block, backwards ? BLOCK - WARP - w : w, backwards);
+        for (int w = 0; w < BLOCK; w += WARP)
+            run_warp(block, backwards ? BLOCK - WARP - w : w, backwards);
         for (int t = 0; t < BLOCK; ++t) ++count[block[t].state];
         if (count[ASLEEP] || count[DONE] == BLOCK) return !count[ASLEEP];
         for (int t = 0; t < BLOCK; ++t)

@@ -3,6 +3,7 @@ import pytest
 import scipy.sparse as sp
 import scipy.sparse.linalg as sla
 
+from benchmarks.measure import optional
 from gpusolve import Solver, gallery, precond
 from tests.reference import (
     grid,
@@ -126,9 +127,8 @@ def test_as_m_in_scipy(device, rng):
 
 
 def test_as_m_in_cupy(device, rng):
-    if device.kind != "cuda":
-        pytest.skip("needs a real GPU")
-    linalg = pytest.importorskip("cupyx.scipy.sparse.linalg", exc_type=ImportError)
+    if device.kind != "cuda" or not (linalg := optional("cupyx.scipy.sparse.linalg")):
+        pytest.skip("needs a real GPU, cuBLAS and cuSPARSE")
     A, b = grid(200), rng.standard_normal(40_000)
     on_device = device.matrix(A)
     x, info = linalg.cg(on_device, device.array(b), rtol=1e-9, M=precond.amg(on_device), maxiter=30)

@@ -23,7 +23,7 @@ def test_every_cuda_kernel_is_declared():
     written = {
         (path, name)
         for path in PACKAGE.rglob("*.cu")
-        for name in re.findall(r"KERNEL (\w+)", path.read_text(encoding="utf-8"))
+        for name in re.findall(r"KERNEL\s+(\w+)", path.read_text(encoding="utf-8"))
     }
     assert written == {(kernel.source, kernel.name) for kernel in KERNELS}
 

@@ -15,8 +15,10 @@ KERNEL fill_dense(Index n, Index size, const int* indptr, const int* indices, co
         W links = 0;
         if (i < size)
             for (int k = indptr[i] + lane(); k < indptr[i + 1]; k += WARP)
-                if (indices[k] != i) links += dense[i * width + indices[k]] = unit * widen(values[k]);
-        const W diagonal = (i < size ? unit * row_sums[i] + W(grounded ? grounded[i] : 0) : W(0)) - warp_reduce(links);
+                if (indices[k] != i)
+                    links += dense[i * width + indices[k]] = unit * widen(values[k]);
+        const W diagonal = (i < size ? unit * row_sums[i] + W(grounded ? grounded[i] : 0) : W(0)) -
+                           warp_reduce(links);
         if (lane() == 0) dense[i * width + i] = diagonal != W(0) ? (1 + shift) * diagonal : W(1);
     }
 }
@@ -39,7 +41,9 @@ __device__ void invert_tile(W (&mine)[ROWS], W* inverse) {
         const W scaled = column == p ? reciprocal : reciprocal * pivot_row[column];
 #pragma unroll
         for (int r = 0; r < ROWS; ++r)
-            mine[r] = first + r == p ? scaled : (column == p ? W(0) : mine[r]) - pivot_column[first + r] * scaled;
+            mine[r] = first + r == p
+                          ? scaled
+                          : (column == p ? W(0) : mine[r]) - pivot_column[first + r] * scaled;
     }
 #pragma unroll
     for (int r = 0; r < ROWS; ++r) inverse[(first + r) * TILE + column] = mine[r];
@@ -64,7 +68,8 @@ KERNEL invert_first_tile(Index n, Index width, const W* dense, W* pivot) {
 
 // sums += factor·left·right
 template <class W>
-__device__ void multiply_tiles(double factor, const W (&left)[TILE][TILE], const W (&right)[TILE][TILE], W (&sums)[ROWS]) {
+__device__ void multiply_tiles(double factor, const W (&left)[TILE][TILE],
+                               const W (&right)[TILE][TILE], W (&sums)[ROWS]) {
 #pragma unroll
     for (int m = 0; m < TILE; ++m) {
         const W scaled = factor * right[m][lane()];
@@ -76,7 +81,8 @@ __device__ void multiply_tiles(double factor, const W (&left)[TILE][TILE], const
 // Eliminates tile column k, given the inverse of its pivot tile. The block that produces the next
 // pivot tile inverts it too, which saves a launch.
 template <class W>
-KERNEL eliminate(Index n, Index width, Index k, const W* before, const W* pivot, W* after, W* next_pivot) {
+KERNEL eliminate(Index n, Index width, Index k, const W* before, const W* pivot, W* after,
+                 W* next_pivot) {
     __shared__ W left[TILE][TILE], right[TILE][TILE];
     const Tiles<const W> in{before, width};
     const int tiles = width / TILE, J = blockIdx.x % tiles, first = warp() * ROWS;
@@ -114,11 +120,13 @@ KERNEL apply_inverse(Index n, Index width, const W* inverse, double scale, const
     admit_next();
     W row[PER_THREAD];
 #pragma unroll
-    for (int k = 0, j = lane(); k < PER_THREAD; ++k, j += WARP) row[k] = i < size && j < size ? inverse[i * width + j] : W(0);
+    for (int k = 0, j = lane(); k < PER_THREAD; ++k, j += WARP)
+        row[k] = i < size && j < size ? inverse[i * width + j] : W(0);
     follow_previous();
     Wide<T> sum = 0;
 #pragma unroll
-    for (int k = 0, j = lane(); k < PER_THREAD; ++k, j += WARP) sum += times(row[k], widen(j < size ? b[j] : T(0)));
+    for (int k = 0, j = lane(); k < PER_THREAD; ++k, j += WARP)
+        sum += times(row[k], widen(j < size ? b[j] : T(0)));
     sum = warp_reduce(sum);
     if (lane() == 0 && i < size) x[i] = Out(scale * sum);
 }

@@ -13,9 +13,10 @@ struct Links {
 // For each row, the weight of the l1-Jacobi smoother and its size for matching. A row whose
 // diagonal dominates has size 0, which leaves it to the smoother.
 template <class V, class W, class R>
-KERNEL weigh_rows(Index n, const int* indptr, const int* indices, const V* values, const W* row_sums,
-                  double unit, double* size, R* smoother) {
-    reduce_rows<Links<W>>(n, indptr,
+KERNEL weigh_rows(Index n, const int* indptr, const int* indices, const V* values,
+                  const W* row_sums, double unit, double* size, R* smoother) {
+    reduce_rows<Links<W>>(
+        n, indptr,
         [&](Links<W>& links, Index i, Index k) {
             const W a = indices[k] == i ? W(0) : widen(values[k]);
             links.sum += a, links.size += magnitude(a);
@@ -32,15 +33,22 @@ KERNEL weigh_rows(Index n, const int* indptr, const int* indices, const V* value
 template <class V, class W>
 KERNEL sum_kept(Index n, const int* indptr, const int* indices, const V* values, const W* row_sums,
                 const int* labels, W* kept) {
-    reduce_rows<W>(n, indptr,
-        [&](W& lost, Index, Index k) { if (labels[indices[k]] < 0) lost += widen(values[k]); },
+    reduce_rows<W>(
+        n, indptr,
+        [&](W& lost, Index, Index k) {
+            if (labels[indices[k]] < 0) lost += widen(values[k]);
+        },
         [&](Index i, W lost) { kept[i] = row_sums[i] - lost; });
 }
 
 // conj(v[i])·a[i,j]·v[j], which turns the null vector v into the constant one.
 template <class V, class W>
-KERNEL scale_both_sides(Index n, const int* indptr, const int* indices, const V* values, const W* v, W* scaled) {
-    reduce_rows<int>(n, indptr,
-        [&](int&, Index i, Index k) { scaled[k] = conjugate(v[i]) * v[indices[k]] * widen(values[k]); },
+KERNEL scale_both_sides(Index n, const int* indptr, const int* indices, const V* values, const W* v,
+                        W* scaled) {
+    reduce_rows<int>(
+        n, indptr,
+        [&](int&, Index i, Index k) {
+            scaled[k] = conjugate(v[i]) * v[indices[k]] * widen(values[k]);
+        },
         [](Index, int) {});
 }

@@ -38,8 +38,11 @@ struct Strides {
 // Ties go first to every second edge of a straight line, then to near rows, then by lot. On a
 // grid, in its usual order, that makes regular boxes in a single round.
 __device__ inline Key tie_break(unsigned low, unsigned distance, Strides strides) {
-    const unsigned along = distance == 1 ? low % strides.line : distance == strides.line ? low % strides.plane : low;
-    return Key(~(along / distance) & 1) << 51 | Key(__clz(distance)) << 46 | Key(scramble(low * 31337 + distance) & 0x3fff) << 32;
+    const unsigned along = distance == 1              ? low % strides.line
+                           : distance == strides.line ? low % strides.plane
+                                                      : low;
+    return Key(~(along / distance) & 1) << 51 | Key(__clz(distance)) << 46 |
+           Key(scramble(low * 31337 + distance) & 0x3fff) << 32;
 }
 
 struct Matching {
@@ -52,8 +55,8 @@ struct Matching {
 };
 
 template <class V>
-__device__ void propose(int round, Index entries, Entries A, const V* values, const double* size, double sign,
-                        bool symmetric, Strides strides, Matching m) {
+__device__ void propose(int round, Index entries, Entries A, const V* values, const double* size,
+                        double sign, bool symmetric, Strides strides, Matching m) {
     Key* proposals = round ? m.later : m.best;
     for (Index k : my_items(entries)) {
         const int i = A.rows[k];
@@ -66,7 +69,8 @@ __device__ void propose(int round, Index entries, Entries A, const V* values, co
         if (!(weight >= WEAKEST_PAIR)) continue;
         const Key level = grade(weight);
         if (round && level + FACTOR_OF_FOUR < max(m.best[i], m.best[j]) >> GRADE_SHIFT) continue;
-        const Key key = Key(round) << ROUND_SHIFT | level << GRADE_SHIFT | tie_break(min(i, j), max(i, j) - min(i, j), strides);
+        const Key key = Key(round) << ROUND_SHIFT | level << GRADE_SHIFT |
+                        tie_break(min(i, j), max(i, j) - min(i, j), strides);
         atomicMax(proposals + i, key | j);
         atomicMax(proposals + j, key | i);
     }
@@ -79,8 +83,10 @@ __device__ inline void accept(int round, Index rows, Matching m) {
         if (m.mate[i]) continue;
         const Key key = proposals[i];
         const int j = unsigned(key);
-        if (key && proposals[j] == (key - j | i)) m.mate[i] = j + 1;
-        else ++unpaired;
+        if (key && proposals[j] == (key - j | i))
+            m.mate[i] = j + 1;
+        else
+            ++unpaired;
     }
     unpaired = warp_reduce(unpaired);
     if (unpaired && lane() == 0) atomicAdd(m.unpaired + round, unpaired);
@@ -88,13 +94,15 @@ __device__ inline void accept(int round, Index rows, Matching m) {
 
 // A row left alone finds its strongest paired neighbour, if that link is strong enough.
 template <class V>
-__device__ void find_hosts(Index entries, Entries A, const V* values, const double* size, double sign, Matching m) {
+__device__ void find_hosts(Index entries, Entries A, const V* values, const double* size,
+                           double sign, Matching m) {
     for (Index k : my_items(entries)) {
         const int i = A.rows[k];
         if (m.mate[i] || size[i] == 0) continue;
         const int j = A.indices[k];
         const float share = -sign * real(values[k]) / size[i];
-        if (share >= WEAKEST_JOIN && m.mate[j]) atomicMax(m.hosts + i, Key(__float_as_uint(share)) << 32 | j);
+        if (share >= WEAKEST_JOIN && m.mate[j])
+            atomicMax(m.hosts + i, Key(__float_as_uint(share)) << 32 | j);
     }
 }
 

@@ -15,16 +15,21 @@ struct Pass {
 template <class V>
 KERNEL plan_pass(Index n, Index rows, Entries A, const V* values, const double* size, double sign,
                  bool symmetric, int* labels, Matching matching, Pass pass, Barrier barrier) {
-    reduce_rows<int>(rows, A.indptr, [&](int&, Index i, Index k) { A.rows[k] = i; }, [](Index, int) {});
+    reduce_rows<int>(
+        rows, A.indptr, [&](int&, Index i, Index k) { A.rows[k] = i; }, [](Index, int) {});
     barrier.wait();
     const int count = match_rows(rows, A, values, size, sign, symmetric, labels, matching, barrier);
     barrier.wait();
     const Pairs pairs = {rows, A.indptr[rows], labels, A};
     double cut = 0;
-    const int found = fill_tables(pairs, count, pass.tables, barrier, [&](Index k) { cut += magnitude(values[k]) / size[A.rows[k]]; });
+    const int found = fill_tables(pairs, count, pass.tables, barrier,
+                                  [&](Index k) { cut += magnitude(values[k]) / size[A.rows[k]]; });
     cut = warp_reduce(cut);
-    if (lane() == 0) atomicAdd(reinterpret_cast<unsigned long long*>(pass.summary + 3), (unsigned long long)(cut * CUT_UNIT));
-    if (thread_index() == 0) pass.summary[0] = count, pass.summary[1] = found, pass.summary[2] = *pass.tables.any_long;
+    if (lane() == 0)
+        atomicAdd(reinterpret_cast<unsigned long long*>(pass.summary + 3),
+                  (unsigned long long)(cut * CUT_UNIT));
+    if (thread_index() == 0)
+        pass.summary[0] = count, pass.summary[1] = found, pass.summary[2] = *pass.tables.any_long;
 }
 
 // Sends each index that is not negative through a map.
@@ -42,9 +47,9 @@ struct Trail {
 // Set-up's peak of memory is here, so arrays are used twice: A.rows becomes the place of each
 // entry in the merged graph, and the tables then hold the sums' units.
 template <class V, class W>
-KERNEL finish_pass(Index n, Index rows, Entries A, const V* values, const double* size, const int* labels,
-                   Pass pass, int* indptr, int* indices, W* merged_values, double* merged_size, Trail trail,
-                   Barrier barrier) {
+KERNEL finish_pass(Index n, Index rows, Entries A, const V* values, const double* size,
+                   const int* labels, Pass pass, int* indptr, int* indices, W* merged_values,
+                   double* merged_size, Trail trail, Barrier barrier) {
     const Pairs pairs = {rows, A.indptr[rows], labels, A};
     const Index count = pass.summary[0], found = pass.summary[1];
     int *places = A.rows, *value_units = pass.tables.slots, *size_units = pass.tables.sizes;
@@ -55,6 +60,7 @@ KERNEL finish_pass(Index n, Index rows, Entries A, const V* values, const double
     compose(trail.rows, trail.labels, labels);
     compose(trail.entries, trail.places, places);
     barrier.wait();
-    run_keyed_sums(barrier, KeyedSum<V>{pairs.size, found, places, values, value_units, merged_values},
+    run_keyed_sums(barrier,
+                   KeyedSum<V>{pairs.size, found, places, values, value_units, merged_values},
                    KeyedSum<double>{rows, count, labels, size, size_units, merged_size});
 }
