@@ -67,9 +67,7 @@ def tabled_rows(
     """Treats a block as if all its rows were of its usual class, and then redoes the others."""
     for first in range(np.int64(start), np.int64(stop), _BLOCK):
         last = min(first + _BLOCK, np.int64(stop))
-        is_inside = first + min(offsets[0], 0) >= 0 and last + max(
-            offsets[len(table) - 1], 0
-        ) <= len(x)
+        is_inside = first + offsets[0] >= 0 and last + offsets[len(table) - 1] <= len(x)
         a, b, c = row_class[first], row_class[(first + last) // 2], row_class[last - 1]
         usual = (a if a == c else b) if is_inside else -1
         if is_inside:

@@ -49,12 +49,6 @@ T atomicMax(T* p, T v) {
     return old;
 }
 template <class T>
-T atomicMin(T* p, T v) {
-    T old = *p;
-    if (v < old) *p = v;
-    return old;
-}
-template <class T>
 T atomicCAS(T* p, T expected, T v) {
     T old = *p;
     if (old == expected) *p = v;
@@ -66,10 +60,6 @@ inline unsigned atomicInc(unsigned* p, unsigned top) {
     return old;
 }
 
-template <class T>
-T __ldg(const T* p) {
-    return *p;
-}
 template <class T>
 T __ldcs(const T* p) {
     return *p;
@@ -100,7 +90,6 @@ inline double hypot(double x, double y) { return __builtin_hypot(x, y); }
 #define __clz __builtin_clz
 #define __popc __builtin_popcount
 inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
-inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
 inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return 1ull * a * b >> 32; }
 

@@ -34,10 +34,11 @@ def match(
         else:
             _propose_by_row.twin(np.uint64(0), np.uint64(n), *arguments)
         device.run(_accept, n, proposals, mate)
-        if not (unpaired := n - np.count_nonzero(mate) > (0 if round_ else n // FEW_LEFT)):
+        goes_on = int(n - np.count_nonzero(mate)) > (0 if round_ else n // FEW_LEFT)
+        if not goes_on:
             break
     labels = np.empty(n, np.int32)
-    device.run(_choose_leaders, n, *graph, bool(unpaired), mate, labels)
+    device.run(_choose_leaders, n, *graph, goes_on, mate, labels)
     return labels, _number(labels, mate)
 
 
