@@ -95,8 +95,6 @@ def _from_sparse(tensor: Any) -> Any:
         matrix = sp.csr_array(tuple(tensor.shape))
     # The constructors would copy the indices to narrow them, before anything has checked them.
     matrix.data, matrix.indices, matrix.indptr = arrays
-    vars(matrix).pop("_has_canonical_format", None)  # noted while the matrix was empty
-    vars(matrix).pop("_has_sorted_indices", None)
     return matrix
 
 
