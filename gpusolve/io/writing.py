@@ -1,0 +1,90 @@
+"""Writes a file whole or not at all."""
+
+from __future__ import annotations
+
+import errno
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from scipy.io import mmwrite, savemat
+
+from gpusolve.exchange import native
+from gpusolve.runtime.arrays import as_array, float_type, move
+from gpusolve.runtime.cpu import CPU
+
+
+def _write_text(file: BinaryIO, x: np.ndarray, separator: str) -> None:
+    columns = _columns(x)
+    if x.dtype.kind == "c":
+        np.savetxt(file, columns, ["%.16e%+.16ej"] * columns.shape[1], separator)
+    else:
+        np.savetxt(file, columns, "%.16e", separator)
+
+
+def _columns(x: np.ndarray) -> np.ndarray:
+    return x[:, None] if x.ndim == 1 else x
+
+
+WRITERS: dict[str, Callable[[BinaryIO, np.ndarray], None]] = {
+    ".npy": np.save,
+    ".mtx": lambda file, x: mmwrite(file, _columns(x), symmetry="general"),
+    ".mat": lambda file, x: savemat(file, {"x": _columns(x)}),
+    ".csv": partial(_write_text, separator=","),
+    ".tsv": partial(_write_text, separator="\t"),
+    ".txt": partial(_write_text, separator=" "),
+}
+
+
+def write_vectors(path: str | os.PathLike[str], x: Any) -> None:
+    """Saves `x` to the last bit, as .npy, .mtx, .mat, .csv, .tsv or .txt.
+
+    If that fails, a file that was already there stays as it was.
+    """
+    write = writer_for(Path(path))
+    x = as_array(native(x))
+    if x.ndim not in (1, 2):
+        raise ValueError(f"x has shape {x.shape}; pass (n,) or (n, k)")
+    x = move(x, CPU, float_type(x.dtype, "x"))
+    with replacing(Path(path)) as file:
+        write(file, x)
+
+
+def writer_for(path: Path) -> Callable[[BinaryIO, np.ndarray], None]:
+    if path.suffix.lower() not in WRITERS:
+        raise ValueError(f"{path}: the name must end in one of {', '.join(WRITERS)}")
+    return WRITERS[path.suffix.lower()]
+
+
+def check_writable(path: Path) -> None:
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "its folder does not exist", str(path))
+    if target.exists() and not target.is_file():
+        raise FileExistsError(errno.EEXIST, "it is not an ordinary file", str(path))
+    if not all(os.access(each, os.W_OK) for each in (target.parent, target) if each.exists()):
+        raise PermissionError(errno.EACCES, "it or its folder is read-only", str(path))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A new file that takes `path`'s place once it is complete. A link keeps pointing to it."""
+    check_writable(path)
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".gpusolve-{secrets.token_hex(8)}")
+    try:
+        with draft.open("xb") as file:  # unlike tempfile's, it gets the usual permissions
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

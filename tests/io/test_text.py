@@ -1,0 +1,169 @@
+"""Right-hand sides, edge lists and matrices in text tables."""
+
+import numpy as np
+import pytest
+
+from gpusolve.io import FormatError, limits, read_matrix, read_vectors, table
+from tests.reference import laplacian, random_vector
+
+ONE = [1.5, -2.0, 0.03]
+TWO = [[1.5, 4.0], [-2.0, 5.25], [0.03, 6.0]]
+WEIGHTED = laplacian(4, [0, 1, 0], [1, 2, 3], [1.5, 2, 4]).toarray()
+UNWEIGHTED = laplacian(4, [0, 1, 0], [1, 2, 3]).toarray()
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("1.5\n-2\n.03", ONE),
+        ("1.5 -2 0.03\n", ONE),
+        ("1.5, -2, 0.03,\n", ONE),
+        ("1,5;-2;0,03\n", ONE),
+        ("\ufeff1.5\r\n\r\n-2\r\r\n3e-2\r\n", ONE),
+        ("b\r\n1,5\r\n-2\r\n0,03\r\n".encode("utf-16"), ONE),
+        ("2D load, in N/m²\nvalue\n1.5\n-2\n0.03\n".encode("latin-1"), ONE),
+        ("# a\n% b\n! c\n// d\n1.5 # e\n-2 % f\n0.03 ! g\n", ONE),
+        ("  0.15D+01\n -0.2d1\n  3.0-002\n", ONE),
+        ("+1.5\n−2\n0.03\n", ONE),
+        ("1,5\n-2,0\n0,03\n", ONE),
+        ("1,50E+00\n-2,00E+00\n3,00E-02\n", ONE),
+        ('"1,5"\n"-2"\n"0,03"\n', ONE),
+        ("1,5;\n-2;\n;\n0,03;\n", ONE),
+        ("b\n1,5\n2,5\n", [1.5, 2.5]),
+        ("b1,b2\n1,5\n2,5\n", [[1, 5], [2, 5]]),
+        ("1,5\n2,-5\n", [[1, 5], [2, -5]]),
+        (",0\n0,1.5\n1,-2.0\n2,0.03\n", ONE),
+        ("\t0\t1\n0\t1.5\t4\n1\t-2\t5.25\n2\t0.03\t6\n", TWO),
+        (";b\n0;1,5\n1;-2\n2;0,03\n", ONE),
+        ('"","x"\n"1",1.5\n"2",-2\n"3",0.03\n', ONE),
+        ('"x"\n"1" 1.5\n"2" -2\n"3" 0.03\n', ONE),
+        ("Node,Load\n1,1.5\n2,-2\n3,0.03\n", ONE),
+        ("b1,b2\n1,1.5\n2,-2\n3,0.03\n", [[1, 1.5], [2, -2], [3, 0.03]]),
+        ("1.0 7\n2.0 7\n3.0 7\n", [[1, 7], [2, 7], [3, 7]]),
+        ("sep=;\nu;v\n1,5;4\n-2;5,25\n;\n0,03;6\n", TWO),
+        ("1,5\t4\n-2\t5,25\n0,03\t6\n", TWO),
+        ("\t1.5\t4\n\t-2\t5.25\n\t0.03\t6\n", TWO),
+        ('u,v\n"1,5",4\n-2,"5,25"\n"0,03",6\n', TWO),
+        ("1.5 , 4\n  \n-2 ,5.25\n,\n0.03,\t6\n", TWO),
+        ("1+2i\n3-400i\n5\n", [1 + 2j, 3 - 400j, 5]),
+        ("inf\n1\n", [np.inf, 1]),
+    ],
+)
+def test_vectors_as_people_save_them(saved, content, expected):
+    assert read_vectors(saved(content)).tolist() == expected
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize("separator", [" ", ",", "\t", ";"])
+def test_what_numpy_writes(tmp_path, rng, dtype, separator):
+    b = random_vector(rng, (6, 3), dtype)
+    np.savetxt(tmp_path / "b.txt.gz", b, delimiter=separator, header="three loads")
+    np.testing.assert_array_equal(read_vectors(tmp_path / "b.txt.gz"), b, strict=True)
+
+
+def test_the_number_of_rows_settles_doubts(saved):
+    assert read_vectors(saved("0\n1.5\n-2\n0.03\n"), rows=3).tolist() == ONE
+    assert read_vectors(saved("0\n1.5\n-2\n0.03\n"), rows=4).tolist() == [0, *ONE]
+    assert read_vectors(saved("0,1\n1.5,4\n-2,5.25\n0.03,6\n"), rows=3).tolist() == TWO
+    assert read_vectors(saved("1.5 2\n"), rows=1).tolist() == [[1.5, 2]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "it is empty"),
+        ("# nothing\nbut words\n", "no rows of numbers"),
+        ("#\n1,5\n2,5\n3,5\n", "line 2: '1,5' may be one number with a decimal comma, or two"),
+        ("0 1.5\n1 2.5\n2 3.5\n", "line 1: the first column counts the rows"),
+        ("0,1.5\n1,2.5\n2,3.5\n", "line 1: the first column counts the rows"),
+        ("node,b\n0,1.5\n\n7,2.5\n2,1\n", "line 4: the first column is named as an index"),
+        ("1.5x\n2\n3\n", "line 1: value 1 is not a number.*'1.5x'"),
+        ("b\n1\n\nNA\n3\n", "line 4: value 1 is not a number"),
+        ("1\n#N/A\n3\n", "line 2: value 1 is not a number"),
+        ("10%\n20%\n30%\n", "line 1: value 1 is not a number"),
+        ("10 %\n20 %\n30 %\n", "line 1: value 2 is not a number"),
+        ("1.5,2,3\n4,,6\n", "line 2: value 2 is missing"),
+        ("1.5,2\n3\n", "line 2: the number of values is 1, but on line 1 it is 2"),
+        ("1.234,5;2\n", "line 1: .*no marks between thousands"),
+        ('12.5\n"1,234"\n', "line 2: .*comma inside a number, but line 1 has a point"),
+        ("1\n2\x1b[31m\n", r"line 2: .*'2\\x1b\[31m'"),
+        ("1.5\n2\n", "it holds 2 values, but the matrix has 3 rows$"),
+        ("3\n1.5\n2\n4\n", "if the first line is a count"),
+        ("1.5 2 3\n4 5 6\n", "2 x 3 values.*transpose it"),
+    ],
+)
+def test_faults_in_vectors_are_named(saved, content, message):
+    with pytest.raises(FormatError, match=message):
+        read_vectors(saved(content), rows=3)
+
+
+def test_a_fault_is_found_deep_in_a_file(saved):
+    good = 2 * table.LINES_PER_SEARCH
+    with pytest.raises(FormatError, match=f"line {2 * good + 2}: the number of values is 2"):
+        read_vectors(saved("b\n" + "1.5\n\n" * good + "1 2\n" * good))
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("0 1\n1 2\n0 3\n", UNWEIGHTED),
+        ("1,2\n2,3\n1,4\n", UNWEIGHTED),
+        ("# Nodes: 4\n# From\tTo\n0\t1\n1\t0\n2\t1\n0\t3\n0\t3\n2\t2\n", UNWEIGHTED),
+        ("0 1 {}\n1 2 {}\n0 3 {'kind': 'road'}\n", UNWEIGHTED),
+        (
+            "0 1 {'weight': 1.5}\n1 2 {'a': 1, 'weight': 2}\n0 3 {'weight': np.float64(4.0)}",
+            WEIGHTED,
+        ),
+        ("% sym\n1 2 1.5\n2 1 1.5\n2 3 2\n1 4 3\n1 4 1\n", WEIGHTED),
+        ("von;nach;Leitwert\r\n1;2;1,5\r\n2;3;2\r\n1;4;3\r\n1;4;1\r\n", WEIGHTED),
+        ("0 1 1,5\n1 0 1,5\n1 2 2\n3 0 4\n", WEIGHTED),
+        ("Source,Target,Ohms\n0,1,1.5\n1,2,2\n0,3,4\n", WEIGHTED),
+        (",weight,source,target\n7,1.5,0,1\n8,2,1,2\n3,4,0,3\n", WEIGHTED),
+        ("id,from,to\n0,0,1\n1,1,2\n2,0,3\n", UNWEIGHTED),
+        ("0.0e+00 1.0e+00\n1.0e+00 2.0e+00\n0.0e+00 3.0e+00\n", UNWEIGHTED),
+        ("0 1\n3 4\n1 0\n", laplacian(5, [0, 3], [1, 4]).toarray()),
+        ("2.5,-1\n-1,2\n", [[2.5, -1], [-1, 2]]),
+        ("0,1\n2.5,-1\n-1,2\n", [[2.5, -1], [-1, 2]]),
+        (",0,1\n0,2.5,-1\n1,-1,2\n", [[2.5, -1], [-1, 2]]),
+        ("1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n", np.eye(4)),
+    ],
+)
+def test_matrices_as_people_save_them(saved, content, expected):
+    assert np.array_equal(read_matrix(saved(content)).toarray(), expected)
+
+
+def test_the_layout_settles_doubts(saved):
+    content = "1 1 4\n1 2 3\n2 2 5\n"
+    assert read_matrix(saved(content), layout="triplets").toarray().tolist() == [[4, 3], [0, 5]]
+    assert read_matrix(saved(content), layout="dense").toarray()[2].tolist() == [2, 2, 5]
+    for A in (read_matrix(saved(content), layout="edges"), read_matrix(saved(content, "a.EDGES"))):
+        assert A.toarray().tolist() == [[3, -3], [-3, 3]]
+    with pytest.raises(ValueError, match="layout is 'graph'"):
+        read_matrix(saved(content), layout="graph")
+    with pytest.raises(FormatError, match="row, column and value on a line, not 2"):
+        read_matrix(saved("1 2\n"), layout="triplets")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("0 1 1\n1 2 1\n2 3 1\n", "line 1: this may be a small matrix or a list"),
+        ("1 2 -1\n2 2 4\n", "line 2: this may be a diagonal entry of a matrix or a loop"),
+        ("0 1 1\n\n1 2 1\n2 1 3\n2 3 1\n", "line 3: .*the other way with another weight"),
+        ("4 3\n0 1\n1 2\n2 3\n", "line 1: this may give the size"),
+        ("0,1,2\n4,1,0\n1,4,1\n0,1,4\n", "line 1: this may be a small matrix or a list"),
+        ("0 1\n1 2.5\n2 3\n", "line 2: 2.5 is not a vertex"),
+        ("0 1\n1 2\n-1 3\n", "line 3: -1 is not a vertex"),
+        ("0 1\n1 2\n2 123456789012\n", "line 3: 123456789012 is not a vertex"),
+        ("0 1\n1 999999999\n2 3\n", "line 2: .*48.0 GB.*renumber"),
+        ("0 1 1\n1 2 nan\n", "line 2: a weight must be real and finite"),
+        ("0 1 heavy\n1 2 1\n", "line 1: value 3 is not a number"),
+        ("ann bo\nbo cy\n", "line 1: .*'ann bo'.*must be numbers"),
+        ("ann bo 1\nbo cy 2\ncy di 1\ndi ed 1\n", "line 1: .*'ann bo 1'.*must be numbers"),
+        ("1 2 1 1999\n2 3 1 2001\n", "line 1: a table of 2 x 4 values is neither"),
+    ],
+)
+def test_faults_in_matrices_are_named(saved, monkeypatch, content, message):
+    monkeypatch.setattr(limits, "memory", lambda: 10**9)
+    with pytest.raises(FormatError, match=message):
+        read_matrix(saved(content))
