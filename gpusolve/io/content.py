@@ -28,7 +28,7 @@ ENCODINGS = {  # UTF-32's first mark begins like UTF-16's
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-PLAIN_SPACING = bytes.maketrans(b"\r\v\f\x1a\x1c\x1d\x1e\x1f", b"\n       ")
+ODD_SPACES = b"\v\f\x1a\x1c\x1d\x1e\x1f"  # with DOS's mark for the end of a file
 FOREIGN = {
     b"\x89HDF": "an HDF5 file, which is not supported; save it as .npz, or from MATLAB with -v7",
     b"\x80": "a pickle, which is never loaded because it can run code; "
@@ -46,7 +46,7 @@ def read_content(path: Path) -> bytes:
     """Reads once from start to end, so a pipe will do."""
     with path.open("rb") as file:
         limits.check_memory(COPIES * path.stat().st_size, "reading it")
-        content = _read_all(file)
+        content = file.read() if path.is_file() else _read_all(file)
     for magic, unpack in UNPACKERS.items():
         if content.startswith(magic):
             with as_damage("compressed file"), unpack(BytesIO(content)) as file:
@@ -80,6 +80,8 @@ def as_text(content: bytes) -> bytes:
         )
     text = content.removeprefix(codecs.BOM_UTF8)
     if b"\r" in text:
-        text = text.replace(b"\r\n", b"\n")
-    text = text.translate(PLAIN_SPACING)
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    for space in ODD_SPACES:
+        if space in text:
+            text = text.replace(bytes([space]), b" ")
     return text if text.endswith(b"\n") else text + b"\n"

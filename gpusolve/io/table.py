@@ -60,7 +60,7 @@ def read_rows(body: bytes, first_line: int, columns: Columns, header: bytes = b"
         plain = _repaired(plain)
         dtype = complex if b"j" in plain else float
         if (values := _parse(plain, separator, dtype)) is None:
-            raise _first_fault(body, plain, separator, first_line)
+            raise _first_fault(body, plain, separator, dtype, first_line)
     return Table(values, names_in(header, body, separator, values.shape[1]), body, first_line)
 
 
@@ -82,7 +82,9 @@ def _parse(plain: bytes, separator: str | None, dtype: type = float) -> np.ndarr
         return None
 
 
-def _first_fault(body: bytes, plain: bytes, separator: str | None, first_line: int) -> FormatError:
+def _first_fault(
+    body: bytes, plain: bytes, separator: str | None, dtype: type, first_line: int
+) -> FormatError:
     """NumPy's own message counts rows, not lines."""
     lines = plain.split(b"\n")
     filled = [k for k, line in enumerate(lines) if line]
@@ -90,22 +92,22 @@ def _first_fault(body: bytes, plain: bytes, separator: str | None, first_line: i
     width = len(lines[filled[0]].split(mark))
     for start in range(0, len(filled), LINES_PER_SEARCH):
         batch = filled[start : start + LINES_PER_SEARCH]
-        values = _parse(b"\n".join(lines[k] for k in batch), separator, complex)
+        values = _parse(b"\n".join(lines[k] for k in batch), separator, dtype)
         if values is not None and values.shape[1] == width:
             continue
         for k in batch:
-            cause = _fault(lines[k].split(mark), width, first_line + filled[0])
+            cause = _fault(lines[k].split(mark), dtype, width, first_line + filled[0])
             if cause is not None:
                 written = quoted(body.split(b"\n", k + 1)[k])
                 return FormatError(f"line {first_line + k}: {cause}: {written}")
     return FormatError(f"line {first_line}: the rows from here on are not a table of numbers")
 
 
-def _fault(cells: list[bytes], width: int, first_line: int) -> str | None:
+def _fault(cells: list[bytes], dtype: type, width: int, first_line: int) -> str | None:
     for column, cell in enumerate(cells, 1):
         if not cell.strip():
             return f"value {column} is missing"
-        if _parse(cell, ";", complex) is None:
+        if _parse(cell, ";", dtype) is None:
             return f"value {column} is not a number (a remark must start with #)"
     if len(cells) != width:
         return f"the number of values is {len(cells)}, but on line {first_line} it is {width}"

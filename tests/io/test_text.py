@@ -79,6 +79,7 @@ def test_the_number_of_rows_settles_doubts(saved):
         ("node,b\n0,1.5\n\n7,2.5\n2,1\n", "line 4: the first column is named as an index"),
         ("1.5x\n2\n3\n", "line 1: value 1 is not a number.*'1.5x'"),
         ("b\n1\n\nNA\n3\n", "line 4: value 1 is not a number"),
+        ("1\n(2)\n3\n", "line 2: value 1 is not a number"),
         ("1\n#N/A\n3\n", "line 2: value 1 is not a number"),
         ("10%\n20%\n30%\n", "line 1: value 1 is not a number"),
         ("10 %\n20 %\n30 %\n", "line 1: value 2 is not a number"),
