@@ -1,0 +1,6 @@
+"""`python -m gpusolve`"""
+
+from gpusolve.cli import main
+
+if __name__ == "__main__":
+    main()

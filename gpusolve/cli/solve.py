@@ -1,0 +1,157 @@
+"""`gpusolve solve`"""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from gpusolve import arguments, choice
+from gpusolve.cli import inputs
+from gpusolve.cli.inputs import Source, load_matrix
+from gpusolve.cli.output import NOT_CONVERGED, failure, is_terminal, print_json, print_rows, warn
+from gpusolve.io import read_vectors, write_vectors
+from gpusolve.io.writing import WRITERS, check_writable, replacing, writer_for
+from gpusolve.krylov.refinement import SUCCESSES
+from gpusolve.plot import plot_history, require_matplotlib
+from gpusolve.result import Result, explain
+from gpusolve.runtime.cpu import CPU
+from gpusolve.runtime.select import choose_device
+from gpusolve.solver import Solver
+
+PICTURES = (".png", ".svg", ".pdf")
+REPORTED = (
+    "status",
+    "converged",
+    "iterations",
+    "residual",
+    "method",
+    "precond",
+    "device",
+    "timings",
+)
+
+
+def solve(
+    matrix: inputs.Matrix,
+    rhs: Annotated[
+        str | None,
+        typer.Option(
+            "--rhs", "-b", metavar="FILE", help="b, or several as columns. Default: ones."
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help=f"Save x as {', '.join(WRITERS)}."),
+    ] = None,
+    method: Annotated[str, typer.Option(help=f"auto, {', '.join(choice.METHODS)}.")] = "auto",
+    precond: Annotated[
+        str, typer.Option(help=f"auto, none, {', '.join(choice.PRECONDITIONERS)}.")
+    ] = "auto",
+    device: inputs.Device = "auto",
+    rtol: Annotated[
+        float | None,
+        typer.Option(help="The relative residual to reach. Default: 1e-8, or 1e-5 for float32."),
+    ] = None,
+    maxiter: Annotated[int | None, typer.Option(help="The most iterations. Default: 10 n.")] = None,
+    nullspace: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Null vectors of A, or the word 'constant'."),
+    ] = None,
+    layout: inputs.Layout = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help=f"Draw the convergence as {', '.join(PICTURES)}."),
+    ] = None,
+    progress: Annotated[
+        bool | None, typer.Option(help="Show a bar. Default: on a terminal.", show_default=False)
+    ] = None,
+    as_json: inputs.Json = False,
+) -> None:
+    """Solve A x = b. Exits with 2 for bad input, and 3 if the solve does not converge."""
+    # All that can be refused without the files is refused before they are read.
+    choice.check_names(method, precond)
+    choose_device(device, CPU, 0)
+    arguments.tolerances(rtol, 0.0, np.dtype(float))
+    arguments.count(maxiter or 0, "maxiter", 0)
+    _check_outputs(
+        output, plot, [Source.of(each).path for each in (matrix, rhs, nullspace) if each]
+    )
+
+    A, origin = load_matrix(matrix, layout)
+    n = A.shape[0]
+    b = np.ones(n, np.result_type(A.dtype, np.int8)) if rhs is None else _vectors(rhs, n)
+    null = nullspace if nullspace is None or nullspace == "constant" else _vectors(nullspace, n)
+    with Solver(A, method=method, precond=precond, device=device, nullspace=null) as solver:
+        shown = is_terminal() if progress is None else progress
+        result = solver.solve(b, rtol=rtol, maxiter=maxiter, progress=shown)
+
+    solved = result.status in SUCCESSES
+    saved = output if solved else None  # a failure must not replace an earlier solution
+    if saved:
+        write_vectors(saved, result.x)
+    if plot:
+        _draw(result, plot)
+    if as_json:
+        print_json(
+            {key: getattr(result, key) for key in REPORTED} | {"output": saved and str(saved)}
+        )
+    else:
+        rows = [
+            ("A", f"{origin}: {n:,} x {n:,}, {A.nnz:,} entries, {A.dtype}"),
+            ("b", "all ones" if rhs is None else f"{rhs}: {' x '.join(f'{k:,}' for k in b.shape)}"),
+            *_outcome(result),
+            ("x", f"saved in {saved}" if saved else "not saved" + "; -o FILE saves it" * solved),
+        ]
+        print_rows(rows + [("plot", f"saved in {plot}")] * bool(plot))
+    if not solved:
+        raise failure(_explained(result), NOT_CONVERGED)
+    if not result.converged and (result.status != "least_squares" or nullspace is None):
+        warn(_explained(result))
+
+
+def _vectors(argument: str, n: int) -> np.ndarray:
+    path, name = Source.of(argument)
+    return read_vectors(path, name=name, rows=n)
+
+
+def _check_outputs(output: Path | None, plot: Path | None, sources: list[Path]) -> None:
+    for path in filter(None, (output, plot)):
+        if any(
+            each.exists() and path.exists() and os.path.samefile(each, path) for each in sources
+        ):
+            raise ValueError(
+                f"{path} is also an input, which is never overwritten; use another name"
+            )
+        check_writable(path)
+    if output:
+        writer_for(output)
+    if plot:
+        if plot.suffix.lower() not in PICTURES:
+            raise ValueError(f"{plot}: the name must end in one of {', '.join(PICTURES)}")
+        require_matplotlib()
+
+
+def _draw(result: Result, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(layout="constrained")
+    plot_history(result, figure.subplots())
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix.lower()[1:], dpi=150)
+
+
+def _outcome(result: Result) -> list[tuple[str, str]]:
+    return [
+        ("solver", f"{result.method} with {result.precond} on {result.device}"),
+        ("status", f"{result.status} after {result.iterations:,} iterations"),
+        ("residual", f"{result.residual:.2e}"),
+        ("time", ", ".join(f"{name} {time:.3g} s" for name, time in result.timings.items())),
+    ]
+
+
+def _explained(result: Result) -> str:
+    return explain(result).replace("nullspace=", "--nullspace")

@@ -1,0 +1,19 @@
+"""`gpusolve tune`"""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from gpusolve import blas
+from gpusolve.cli.output import say
+
+
+def tune(
+    budget: Annotated[float, typer.Option(metavar="SECONDS", help="How long to search.")] = 120.0,
+) -> None:
+    """Find the fastest dense matrix kernels for this GPU, and keep them for later runs."""
+    tuning = blas.tune(budget=budget)  # type: ignore[attr-defined, unused-ignore]
+    for line in str(tuning).splitlines():
+        say(line)
