@@ -15,7 +15,7 @@ from skimage import data, measure, transform
 
 import gpusolve
 
-DARK, BRIGHT = 0.02, 0.35  # grey levels above the background, beyond which a pixel is a seed
+DARK, BRIGHT = 0.04, 0.3  # grey levels above the background, beyond which a pixel is a seed
 LARGER_THAN_A_COIN = 80  # pixels, before zooming
 SMALLEST_COIN = 0.003  # of the picture
 

@@ -62,7 +62,7 @@ def _values(A: torch.Tensor) -> torch.Tensor:
     survives. So the gradient goes straight to the values that A was made from.
     """
     made_here = type(A.grad_fn).__name__ == "SparseCompressedTensorBackward0"
-    if made_here and not A.retains_grad and hasattr(A.grad_fn, "_saved_values"):
+    if made_here and hasattr(A.grad_fn, "_saved_values"):
         return A.grad_fn._saved_values
     return A.values()
 
@@ -120,10 +120,13 @@ class _Solve(torch.autograd.Function):
         x = like(result.x, b)
         ctx.system, ctx.is_adjoint, ctx.b_is_complex = system, is_adjoint, b.is_complex()
         ctx.save_for_backward(values, x)
+        ctx.set_materialize_grads(False)
         return x
 
     @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+    def backward(ctx: Any, gradient: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
+        if gradient is None:
+            return (None,) * 6
         values, x = ctx.saved_tensors
         if gradient.isfinite().all():
             # Only the part of a gradient in a singular A's range can matter.

@@ -55,7 +55,8 @@ def _read_npy(content: bytes) -> np.ndarray:
                 f"its header claims {size:,} bytes, but {held:,} follow; the file is cut short"
             )
         array = npy.read_array(BytesIO(content), allow_pickle=False)
-        return array.astype(dtype.newbyteorder("="), copy=False)
+        native = dtype.newbyteorder("=")  # SciPy's matrices need that, and have no float16
+        return array.astype(np.float32 if native == np.float16 else native, copy=False)
 
 
 def _read_npz(content: bytes) -> dict[str, Any]:

@@ -62,7 +62,7 @@ def read_matrix_and_layout(
             raise FormatError("it is not a text table, so it has its own layout; leave that out")
         if found.ndim != 2:
             raise FormatError(f"it holds an array of shape {found.shape}, not a matrix")
-        return sp.csr_array(found.astype(np.float32) if found.dtype == "f2" else found), layout
+        return sp.csr_array(found), layout
 
 
 def read_vectors(

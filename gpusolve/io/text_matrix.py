@@ -22,7 +22,7 @@ NETWORKX_OTHER = re.compile(rb"\{.*\}")
 
 def read_text_matrix(text: bytes, layout: str | None) -> tuple[sp.sparray | np.ndarray, str]:
     """The matrix, and the layout that it was read in."""
-    if re.search(rb"^\d+ \d+ \{", text[:10_000], re.MULTILINE):
+    if re.search(rb"^\d+[ \t,;]\d+[ \t,;]\{", text[:10_000], re.MULTILINE):
         text, layout = (
             NETWORKX_OTHER.sub(b"1", NETWORKX_WEIGHT.sub(rb"\1", text)),
             layout or "edges",
@@ -59,8 +59,8 @@ def _named_ends(table: Table) -> list[int] | None:
 def _has_numbered_header(table: Table) -> bool:
     """As pandas writes over a square matrix."""
     rows, width = table.values.shape
-    header = ",".join(map(str, range(width))).encode() + b"\n"
-    return rows == width + 1 and table.body.startswith(header)
+    header = "[,;\t]".join(map(str, range(width))).encode() + b"\n"
+    return rows == width + 1 and bool(re.match(header, table.body))
 
 
 def _layout(table: Table) -> str:

@@ -7,8 +7,6 @@ import scipy.sparse as sp
 import gpusolve
 from tests.reference import grid, line, magnetic, random_vector, relative_error
 
-LAYOUTS = ["csr", "coo", "dense"]
-
 
 @pytest.fixture
 def solve(torch):
@@ -47,8 +45,14 @@ def host(tensor):
     return tensor.detach().cpu().resolve_conj().numpy()
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize(("of_A", "of_b"), [(float, float), (float, complex), (complex, float)])
+@pytest.mark.parametrize(
+    ("layout", "of_A", "of_b"),
+    [
+        *[(layout, float, of_b) for layout in ("csr", "coo", "dense") for of_b in (float, complex)],
+        ("coo", complex, float),  # PyTorch cannot differentiate the making of complex CSR
+        ("dense", complex, complex),
+    ],
+)
 @pytest.mark.parametrize("hermitian", [True, False], ids=["hermitian", "general"])
 def test_gradcheck(torch, solve, leaf, assemble, rng, layout, of_A, of_b, hermitian):
     A = line(4)
@@ -63,11 +67,20 @@ def test_gradcheck(torch, solve, leaf, assemble, rng, layout, of_A, of_b, hermit
     assert torch.autograd.gradcheck(function, (values, b), nondet_tol=1e-12)
 
 
-@pytest.mark.parametrize("layout", ["csr", "dense"])
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_gradcheck_of_a_csr_leaf(torch, solve, leaf, sparse_tensor, rng, dtype):
+    A = line(4).astype(dtype)
+    A.data += 0.2 * random_vector(rng, A.nnz, dtype)
+    inputs = (sparse_tensor(A).requires_grad_(), leaf(random_vector(rng, 4, dtype)))
+    options = {"masked": True, "nondet_tol": 1e-12}
+    assert torch.autograd.gradcheck(lambda A, b: solve(A, b, rtol=1e-13), inputs, **options)
+
+
+@pytest.mark.parametrize(("layout", "of_A"), [("csr", float), ("dense", complex)])
 @pytest.mark.parametrize("hermitian", [True, False], ids=["hermitian", "general"])
-def test_second_derivatives(torch, solve, leaf, assemble, rng, layout, hermitian):
+def test_second_derivatives(torch, solve, leaf, assemble, rng, layout, of_A, hermitian):
     A = line(3)
-    values = leaf(2 * A.data + 0.2 * random_vector(rng, A.nnz, complex))
+    values = leaf(2 * A.data + 0.2 * random_vector(rng, A.nnz, of_A))
 
     def function(values, b):
         values = values + values[mirror_positions(A)].conj() if hermitian else values
@@ -109,14 +122,6 @@ def test_a_large_gradient_takes_one_more_solve_and_no_set_up(
     assert len(calls) == 1
     rows, columns = A.tocoo().coords  # A is symmetric and b is the gradient of x, so y is x
     assert relative_error(host(values.grad), -host(x)[rows] * host(x)[columns]) < 1e-6
-
-
-def test_a_matrix_that_retains_its_gradient_gets_it(solve, leaf, assemble):
-    values = leaf(line(3).data)
-    A = assemble(line(3), values, "csr")
-    A.retain_grad()
-    solve(A, leaf(np.ones(3))).sum().backward()
-    assert host(A.grad.values()).tolist() == host(values.grad).tolist()
 
 
 def test_the_weights_of_a_singular_laplacian(torch, solve, leaf, place, rng):

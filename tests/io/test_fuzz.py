@@ -1,5 +1,6 @@
 """Seeded fuzzing. GPUSOLVE_FUZZ_ROUNDS makes it run longer."""
 
+import io
 import os
 import random
 import re
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from gpusolve.io import FormatError, limits, market, read_matrix, read_vectors
-from tests.io.test_binary import MATRICES
+from tests.io.test_binary import MATRICES, content_of
 
 ROUNDS = int(os.environ.get("GPUSOLVE_FUZZ_ROUNDS", 1500))
 MARKET = [
@@ -72,6 +73,28 @@ def test_damaged_files_are_read_or_clearly_refused(saved, seeds):
         b = outcome(read_vectors, path, rows=chance.choice([None, 1, 2, 3]))
         refused += A is None and b is None
     assert 0 < refused < ROUNDS
+
+
+def test_sparse_archives_with_wrong_arrays_are_read_or_clearly_refused(saved):
+    chance, refused = random.Random(3), 0
+    forms = ("csr", "csc", "coo", "dia", "bsr")
+    archives = [dict(np.load(io.BytesIO(MATRICES[f"{form}.npz"]))) for form in forms]
+    wrong = [*forms, "lil", 0, 2.5, [], [4], [0, 0], [-4, 4], [4, 4, 4], [2**40, 4], [[1, 2]]]
+    for _ in range(ROUNDS // 3):
+        arrays = dict(chance.choice(archives))
+        name = chance.choice(list(arrays))
+        old = arrays.pop(name)
+        if old.ndim and chance.random() < 0.6:
+            new = old.real.astype(chance.choice(["i8", "i8", "u8", "f8", "f2", ">i4", "?", "U3"]))
+            new.flat[chance.randrange(new.size)] = np.array(chance.choice([-1, 0, 3, 4, 999]))
+            arrays[name] = new[: chance.choice([None, None, -1, 0])]
+        elif chance.random() < 0.9:
+            arrays[name] = chance.choice(wrong)
+        path = saved(content_of(np.savez, **arrays))
+        if (A := outcome(read_matrix, path)) is not None:
+            A.check_format(full_check=True)
+        refused += outcome(read_vectors, path) is None
+    assert 0 < refused < ROUNDS // 3
 
 
 def test_the_fast_reader_agrees_with_the_strict_one(saved, monkeypatch):

@@ -110,6 +110,7 @@ def test_a_fault_is_found_deep_in_a_file(saved):
         ("0 1\n1 2\n0 3\n", UNWEIGHTED),
         ("1,2\n2,3\n1,4\n", UNWEIGHTED),
         ("# Nodes: 4\n# From\tTo\n0\t1\n1\t0\n2\t1\n0\t3\n0\t3\n2\t2\n", UNWEIGHTED),
+        ("0,1,{}\n1,2,{}\n0,3,{'a': 1, 'b': 2}\n", UNWEIGHTED),
         ("0 1 {}\n1 2 {}\n0 3 {'kind': 'road'}\n", UNWEIGHTED),
         (
             "0 1 {'weight': 1.5}\n1 2 {'a': 1, 'weight': 2}\n0 3 {'weight': np.float64(4.0)}",
