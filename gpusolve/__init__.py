@@ -1,8 +1,28 @@
 """Fast, trustworthy solves of large sparse linear systems, on a GPU or the CPU."""
 
-from gpusolve import blas, gallery, precond, sparse
+from importlib import import_module
+from types import ModuleType
+
+from gpusolve import blas, gallery, linalg, precond, sparse
 from gpusolve.result import ConvergenceError, Result
 from gpusolve.solver import Solver, solve
 
 __version__ = "0.1.0"
-__all__ = ["ConvergenceError", "Result", "Solver", "blas", "gallery", "precond", "solve", "sparse"]
+__all__ = [
+    "ConvergenceError",
+    "Result",
+    "Solver",
+    "blas",
+    "gallery",
+    "linalg",
+    "precond",
+    "solve",
+    "sparse",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`io` and `torch` are slow to import, and would shadow others under `import *`."""
+    if name in ("io", "torch"):
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

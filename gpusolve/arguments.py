@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from gpusolve.exchange import native
 from gpusolve.runtime.arrays import as_array, float_type
 from gpusolve.runtime.device import Array
 from gpusolve.sparse.ingest import is_sparse
 
 
 def right_hand_side(b: Any, n: int) -> Array:
+    b = native(b)
     b = b.toarray() if is_sparse(b) else as_array(b)
     float_type(b.dtype, "b")
     if b.ndim not in (1, 2) or len(b) != n:
@@ -24,7 +26,7 @@ def right_hand_side(b: Any, n: int) -> Array:
 def first_guess(x0: Any, b: Array, dtype: np.dtype) -> Array | None:
     if x0 is None:
         return None
-    x0 = as_array(x0)
+    x0 = as_array(native(x0))
     if x0.shape != b.shape and not (x0.size == b.size == len(b) and x0.shape[:1] == b.shape[:1]):
         raise ValueError(f"x0 has shape {x0.shape}, but b has {b.shape}; they must agree")
     if float_type(x0.dtype, "x0").kind == "c" and dtype.kind != "c":

@@ -14,6 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 __all__ = [
+    "convection_diffusion",
     "image_grid",
     "jumps",
     "mesh",
@@ -51,6 +52,22 @@ def rotated_anisotropy(m: int, ratio: float = 1e-3, degrees: float = 30.0) -> sp
     table = xx * np.outer(mass, stiffness) + yy * np.outer(stiffness, mass)
     table -= 2 * xy * np.outer(slope, slope)
     return _from_stencil((m, m), {(y - 1, x - 1): table[y, x] for y, x in np.ndindex(3, 3)})
+
+
+def convection_diffusion(m: int, peclet: float = 1000.0) -> sp.csr_array:
+    """Upwind differences on an m × m grid, zero on its walls, in a flow that circles its centre.
+
+    `peclet` is the top speed times the width over the diffusivity. The matrix is not symmetric.
+    """
+    _require(m >= 1 and peclet >= 0, "need m >= 1 and peclet >= 0")
+    y, x = (2 * np.indices((m, m)).reshape(2, -1) + 1 - m) / (m + 1)
+    flows = {(1, 0): -x * (1 - y**2), (0, 1): y * (1 - x**2)}
+    matrix = poisson(m, m)
+    for (down, right), flow in flows.items():
+        for way in (1, -1):
+            backward = _from_stencil((m, m), {(0, 0): 1.0, (-way * down, -way * right): -1.0})
+            matrix += sp.diags_array(np.maximum(way * flow, 0) * peclet / (m + 1)) @ backward
+    return _tidy(matrix)
 
 
 def jumps(m: int, block: int = 10, decades: float = 6.0, seed: int = 1) -> sp.csr_array:

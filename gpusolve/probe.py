@@ -25,7 +25,7 @@ def predicted_jacobi_steps(system: MatrixSystem) -> float:
     noise = xp.cos(xp.arange(system.n, dtype=np.float64) ** 2).astype(method.r.dtype)
     method.r[...] = system.nullspace.project(noise) if system.nullspace else noise
     first = norm(device, method.r)
-    status, norms = Driver(method).run(first, first * 10.0**-DIGITS, SKIPPED + MEASURED, None)
+    status, norms = Driver(method).run(first, first * 10.0**-DIGITS, SKIPPED + MEASURED)
     if status != "maxiter":
         return len(norms) if status == "converged" else math.inf
     digits = math.log10(norms[SKIPPED - 1] / norms[-1])

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from gpusolve.plot import plot_history
 from gpusolve.runtime.device import Array
 
 _SINGULAR = "If A is singular, pass its null vectors as nullspace="
@@ -19,9 +21,9 @@ ADVICE = {
     "breakdown": "the method met a division by zero or a number that is not finite. "
     f"Try another method or precond, and check any operator you passed. {_SINGULAR}",
     "not_symmetric": "A is not symmetric (Hermitian), which this method needs. "
-    "Check its boundary rows, or try scipy.sparse.linalg.gmres",
+    "Leave method as 'auto', or use 'bicgstab' or 'gmres'",
     "not_positive_definite": "A is not positive definite (nor negative definite), which this "
-    f"method needs. Check its signs, or try scipy.sparse.linalg.minres. {_SINGULAR}",
+    f"method needs. Check its signs, or use method='minres'. {_SINGULAR}",
 }
 
 
@@ -43,6 +45,10 @@ class Result:
     @property
     def converged(self) -> bool:
         return self.status == "converged"
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draws `history` on Matplotlib's `ax`, or in a new figure, and returns the axes."""
+        return plot_history(self, ax)
 
     def __repr__(self) -> str:
         times = ", ".join(f"{name} {1e3 * time:.3g} ms" for name, time in self.timings.items())

@@ -5,18 +5,23 @@ from __future__ import annotations
 import threading
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack, nullcontext
 from typing import Any, Self
 
 import numpy as np
 
 from gpusolve import arguments
-from gpusolve.choice import check_names, plan
+from gpusolve.choice import Choice, check_names, plan
+from gpusolve.columns import solve_columns
+from gpusolve.compiling import announce_compiling
 from gpusolve.engine import Engine, Outcome, Request
-from gpusolve.krylov.refinement import SUCCESSES
+from gpusolve.exchange import like, native
+from gpusolve.krylov.refinement import SUCCESSES, Observers
 from gpusolve.precond.base import Preconditioner
+from gpusolve.progress import Progress
 from gpusolve.result import ConvergenceError, Result, explain
 from gpusolve.runtime import select
-from gpusolve.runtime.arrays import float_type, move, wide
+from gpusolve.runtime.arrays import float_type
 from gpusolve.runtime.cpu import CPU
 from gpusolve.runtime.device import Array, Device
 from gpusolve.sparse.ingest import entry_count, home_of, read_matrix
@@ -38,11 +43,13 @@ def solve(
     precond: Any = "auto",
     device: str = "auto",
     nullspace: Any = None,
+    restart: int = 30,
     x0: Any = None,
     rtol: float | None = None,
     atol: float = 0.0,
     maxiter: int | None = None,
     callback: Callback | None = None,
+    progress: bool = False,
 ) -> Array:
     """Solves `A @ x = b`, and returns `x` as `b`'s kind of array.
 
@@ -53,10 +60,16 @@ def solve(
     >>> solve([[2, -1], [-1, 2]], [1, 1]).round(6)
     array([1., 1.])
     """
-    if device == "auto" and _home(A, precond) is CPU and select.device_of(b) is not CPU:
-        device = select.choose_device(device, select.device_of(b), 0).name
-    with Solver(A, method=method, precond=precond, device=device, nullspace=nullspace) as solver:
-        result = solver.solve(b, x0=x0, rtol=rtol, atol=atol, maxiter=maxiter, callback=callback)
+    A = native(A)
+    if device == "auto":
+        device = device_for(A, b, precond).name
+    limits: dict[str, Any] = {"rtol": rtol, "atol": atol, "maxiter": maxiter}
+    with announce_compiling() if progress else nullcontext():
+        solver = Solver(
+            A, method=method, precond=precond, device=device, nullspace=nullspace, restart=restart
+        )
+    with solver:
+        result = solver.solve(b, x0=x0, callback=callback, progress=progress, **limits)
     if result.status not in SUCCESSES:
         raise ConvergenceError(result)
     if not result.converged and (result.status != "least_squares" or nullspace is None):
@@ -68,10 +81,11 @@ class Solver:
     """Sets up once for `A`, then solves for any number of right-hand sides.
 
     A: a SciPy or CuPy sparse matrix, a dense array, or a linear operator. Its entries are copied.
-    method: "auto" or "cg".
-    precond: "auto", "none", "jacobi", "amg", an object from `gpusolve.precond`, or any operator.
+    method: "auto", "cg", "block_cg", "minres", "bicgstab" or "gmres".
+    precond: "auto", "none", "jacobi", "ilu", "ic", "amg", one of our objects, or any operator.
     device: "auto", "cpu", "cuda" or "cuda:N".
     nullspace: "constant", or null vectors as columns. A Laplacian's are found without it.
+    restart: the steps in a cycle of GMRES.
     """
 
     def __init__(
@@ -82,21 +96,21 @@ class Solver:
         precond: Any = "auto",
         device: str = "auto",
         nullspace: Any = None,
+        restart: int = 30,
     ) -> None:
         check_names(method, precond)
-        self._method, self._precond, self._nullspace = method, precond, nullspace
+        self._method, self._precond, self._nullspace = method, precond, native(nullspace)
+        self._restart, A = arguments.count(restart, "restart", 1), native(A)
         self._lock = threading.RLock()  # solves share their work vectors
         self._engine: Engine | None = None
-        stays_on_host = is_operator(A) or isinstance(precond, Preconditioner)
-        entries = 0 if stays_on_host else entry_count(A)
-        self._device = select.choose_device(device, _home(A, precond), entries)
+        self._device = device_for(A, None, precond, device)
         self._set_up(A)
 
     def update(self, A: Any) -> None:
         """Takes new values on the same pattern, and reuses what depends on the pattern alone."""
         with self._lock:
             self._open_engine()
-            self._set_up(A)
+            self._set_up(native(A))
 
     def solve(
         self,
@@ -107,6 +121,7 @@ class Solver:
         atol: float = 0.0,
         maxiter: int | None = None,
         callback: Callback | None = None,
+        progress: bool = False,
     ) -> Result:
         """Iterates until `norm(b - A @ x) <= max(rtol * norm(b), atol)`. Never raises for failing.
 
@@ -114,9 +129,10 @@ class Solver:
         rtol: 1e-8 in double precision and 1e-5 in single, by default.
         maxiter: 10·n by default; stagnation stops a solve sooner.
         callback: called with the current x after each iteration.
+        progress: show a bar that advances in digits of residual.
         """
-        with self._lock, self._device.activate():
-            engine = self._open_engine()
+        with self._lock, self._device.activate(), ExitStack() as displays:
+            engine, given = self._open_engine(), b
             b = arguments.right_hand_side(b, engine.system.n)
             dtype = np.result_type(engine.system.dtype, float_type(b.dtype, "b"))
             if callback is not None and not callable(callback):
@@ -128,10 +144,15 @@ class Solver:
                 maxiter=10 * len(b) if maxiter is None else arguments.count(maxiter, "maxiter", 0),
                 stopwatch=Stopwatch(self._setup_times),
             )
+            observers = Observers(callback and (lambda x: callback(like(x, given))))
+            if progress:
+                displays.enter_context(announce_compiling())
+                bar = displays.enter_context(Progress(request.tolerances[0]))
+                observers = observers._replace(progress=bar.update)
             with request.stopwatch.timing("solve"):
                 x0 = arguments.first_guess(x0, b, dtype)
-                x, outcomes = self._solve_columns(engine, b, x0, request, callback)
-            return self._result(x, outcomes, request)
+                x, outcomes = solve_columns(engine, b, x0, request, observers)
+            return self._result(like(x, given), outcomes, request)
 
     def close(self) -> None:
         """Frees the solver's memory."""
@@ -153,8 +174,9 @@ class Solver:
             lines.append(
                 f"singular, with a null space of dimension {nullspace.project.dimension:,}"
             )
-        lines.append(f"{first.method} with {first.precond_name}: {first.reason}")
-        lines += [f"if that fails, {later.method} with {later.precond_name}" for later in fallbacks]
+        lines.append(f"{first}: {first.reason}")
+        if fallbacks:
+            lines.append(f"if that fails, {'; then '.join(map(str, fallbacks))}")
         built = [self._precond] if isinstance(self._precond, Preconditioner) else engine.built
         return "\n  ".join("\n".join([*lines, *map(repr, built)]).splitlines())
 
@@ -168,9 +190,13 @@ class Solver:
         stopwatch = Stopwatch()
         with self._device.activate(), stopwatch.timing("setup"):
             system = self._system(A, stopwatch)
-            engine = Engine(system, plan(system, self._method, self._precond), self._engine)
+            engine = Engine(system, self._plan(system), self._engine)
             self._device.synchronize()
         self._engine, self._setup_times = engine, stopwatch.times
+
+    def _plan(self, system: System) -> list[Choice]:
+        has_multigrid = self._engine is not None and self._engine.plan[0].precond_name == "amg"
+        return plan(system, self._method, self._precond, self._restart, has_multigrid)
 
     def _system(self, A: Any, stopwatch: Stopwatch) -> System:
         if self._engine is not None:
@@ -199,39 +225,6 @@ class Solver:
         matrix = Matrix.csr(old.matrix.pattern, matrix.values).fastest()
         return MatrixSystem(matrix, self._nullspace, old.numbering)
 
-    def _solve_columns(
-        self, engine: Engine, b: Array, x0: Array, request: Request, callback: Callback | None
-    ) -> tuple[Array, list[Outcome]]:
-        device, stopwatch, dtype = self._device, request.stopwatch, request.dtype
-
-        def as_rows(array: Array) -> Array:
-            return stopwatch.move(array[None] if b.ndim == 1 else array.T, device, wide(dtype))
-
-        rows, guesses = as_rows(b), None if x0 is None else as_rows(x0)
-        solutions: list[Array] = []
-
-        def assemble(done: list[Array]) -> Array:
-            if b.ndim == 1:
-                return done[0]
-            x = device.zeros(b.shape, dtype)
-            for k, column in enumerate(done):
-                x[:, k] = column
-            return x
-
-        def report(x: Array) -> None:
-            if callback is not None:
-                callback(move(assemble([*solutions, x]), request.home))
-
-        outcomes = []
-        for k in range(len(rows)):
-            guess = None if guesses is None else guesses[k]
-            x, outcome = engine.solve(rows[k], guess, request, None if callback is None else report)
-            solutions.append(x)
-            outcomes.append(outcome)
-        x = stopwatch.move(assemble(solutions), request.home)
-        device.synchronize()
-        return x, outcomes
-
     def _result(self, x: Array, outcomes: list[Outcome], request: Request) -> Result:
         def badness(outcome: Outcome) -> tuple[int, float]:
             return (*SUCCESSES, outcome.status).index(outcome.status), outcome.residual
@@ -250,6 +243,14 @@ class Solver:
             device=self._device.name,
             timings=request.stopwatch.times,
         )
+
+
+def device_for(A: Any, b: Any, precond: Any, name: str = "auto") -> Device:
+    """The device called `name`; "auto" follows A, then our own preconditioner, and then b."""
+    home = _home(A, precond)
+    stays_on_host = is_operator(A) or isinstance(precond, Preconditioner)
+    entries = 0 if stays_on_host else entry_count(A)
+    return select.choose_device(name, select.device_of(native(b)) if home is CPU else home, entries)
 
 
 def _home(A: Any, precond: Any) -> Device:

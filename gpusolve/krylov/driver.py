@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from gpusolve.blas.updates import clear
 from gpusolve.krylov.method import Method
@@ -10,7 +11,7 @@ from gpusolve.krylov.monitor import HISTORY_LENGTH
 from gpusolve.runtime.device import Action
 
 LAUNCHES_PER_GRAPH = 40  # short steps are repeated, since starting a graph costs a few launches
-UNKNOWNS_PER_BATCH = 200_000_000  # bounds the wait for Ctrl-C
+UNKNOWNS_PER_BATCH, LAUNCHES_PER_BATCH = 200_000_000, 20_000  # these bound the wait for Ctrl-C
 
 
 class Driver:
@@ -18,14 +19,20 @@ class Driver:
         self.method, device = method, method.device
         self._step = device.record(method.step)
         self._queues = device.can_queue(self._step)
-        longest = max(1, min(HISTORY_LENGTH, UNKNOWNS_PER_BATCH // max(method.n, 1)))
+        bounds = UNKNOWNS_PER_BATCH // max(method.r.size, 1), LAUNCHES_PER_BATCH // len(self._step)
+        longest = max(1, min(HISTORY_LENGTH, *bounds))
         repeats = LAUNCHES_PER_GRAPH // len(self._step) if self._queues else 1
         self._repeats = max(1, min(repeats, longest))
         self._most_replays = longest // self._repeats
         self._replay = device.replayer(self._step * self._repeats)
 
     def run(
-        self, first: float, target: float, limit: int, after_step: Action | None
+        self,
+        first: float,
+        target: float,
+        limit: int,
+        after_step: Action | None = None,
+        after_batch: Callable[[list[float]], None] | None = None,
     ) -> tuple[str, list[float]]:
         """Takes the norm of `method.r` from `first` to `target`. Returns the status and norms."""
         method = self.method
@@ -46,6 +53,8 @@ class Driver:
             status = method.monitor.read(history)
             if after_step is not None and len(history) > done:
                 after_step()
+            if after_batch is not None and history:
+                after_batch(history)
         return status, history
 
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
+from gpusolve.blas.updates import multiply
 from gpusolve.krylov.monitor import Monitor
 from gpusolve.precond.base import Preconditioner
+from gpusolve.precond.diagonal import Scaling
 from gpusolve.runtime.device import Array
-from gpusolve.sparse.operator import Operator
+from gpusolve.sparse.operator import Composed, Operator
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Problem:
     dtype: np.dtype  # of the vectors: float64 or complex128
     sign: int = 0  # 1 or -1 if A is meant to be definite
     weights: Array | None = None  # of the rows, in the norm that is monitored
+    restart: int = 30
+    patience: int | None = None
 
 
 class Method(ABC):
@@ -32,6 +36,7 @@ class Method(ABC):
     name: ClassVar[str]
     needs_hermitian: ClassVar[bool] = False
     needs_definite: ClassVar[bool] = False
+    cycle_length: int | None = None  # the most steps in one run
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.A, self.M = problem, problem.A, problem.M
@@ -46,7 +51,8 @@ class Method(ABC):
     def patience(self) -> int:
         """Steps without a new smallest residual after which the method has stagnated."""
         own = self.M.patience if isinstance(self.M, Preconditioner) else None
-        return own or 2 * self.n + 1000  # CG on a path climbs for n/2 steps, and then converges
+        # CG on a path climbs for n/2 steps, and then converges.
+        return own or self.problem.patience or 2 * self.n + 1000
 
     @abstractmethod
     def start(self) -> None: ...
@@ -55,6 +61,22 @@ class Method(ABC):
     def step(self) -> None:
         """One iteration, which ends with `monitor.record`."""
 
-    @abstractmethod
     def solution(self) -> Array:
         """The iterate after the last step that counted, in a new array."""
+        return self.x.copy()
+
+
+class GeneralMethod(Method):
+    """One that needs no symmetry. Weights W on the rows then become part of the operators."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._weights = weights = problem.weights
+        if weights is not None:
+            A = Composed(Scaling(problem.A.device, weights), problem.A)
+            M = Composed(problem.M, Scaling(problem.A.device, 1 / weights))
+            problem = replace(problem, A=A, M=M, weights=None)
+        super().__init__(problem)
+
+    def start(self) -> None:
+        if self._weights is not None:
+            self.device.run(multiply, self.n, self._weights, self.r, self.r)

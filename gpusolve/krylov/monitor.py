@@ -19,7 +19,7 @@ STATUS_NAMES = (
     "not_positive_definite",
 )
 HISTORY_LENGTH = 256
-PROGRESS, DIVERGENCE = 0.999, 1e12
+PROGRESS, DIVERGENCE, NEGLIGIBLE = 0.999, 1e12, 1e-15
 
 
 class Monitor:

@@ -15,12 +15,14 @@ import numpy as np
 from gpusolve.blas.norm import norm
 from gpusolve.blas.updates import combine, multiply
 from gpusolve.krylov.driver import Driver
+from gpusolve.krylov.monitor import PROGRESS
 from gpusolve.runtime.device import Array
 from gpusolve.sparse.operator import Operator
 from gpusolve.sparse.system import MatrixSystem, System
 
 SUCCESSES = ("converged", "least_squares", "precision_limit")
 DEEPEST_RUN = 1e-15  # one run cannot gain more than double precision holds
+ROUNDINGS = 100  # a residual within this many is at the floor
 WORST_KEPT = 1e4  # CG's residual rises for a while even as its error falls
 
 
@@ -29,6 +31,11 @@ class Residual(NamedTuple):
     reducible: float  # the norm of its part in the range of A
     monitored: float  # the norm that the method sees
     excess: float  # the factor by which it must still fall; at most 1 once it passes
+
+
+class Observers(NamedTuple):
+    callback: Callable[[Array], None] | None = None  # of each iterate
+    progress: Callable[[int, float], None] | None = None  # of a count and a relative residual
 
 
 class Refinement:
@@ -49,8 +56,8 @@ class Refinement:
         self._project_b = None if system.hermitian is False else self._project
         self._smallest_diagonal = system.smallest_diagonal
         self.b_norm = self._finite_norm(b, "b")
-        if x0 is not None:
-            self._finite_norm(x0, "x0")
+        if x0 is not None and not self._finite_norm(x0, "x0"):
+            x0 = None
         rtol, atol = tolerances
         self._target = max(rtol * self.b_norm, atol, math.ulp(0.0))
         self.weights = self._penalty_weights(system)
@@ -80,17 +87,18 @@ class Refinement:
             return None
         return "converged" if self.residual.norm <= self._target else "least_squares"
 
-    def improve(
-        self, driver: Driver, maxiter: int, callback: Callable[[Array], None] | None
-    ) -> str:
+    def improve(self, driver: Driver, maxiter: int, observers: Observers) -> str:
         """Corrects x until it passes, `maxiter` is reached in all, or the method gives up."""
-        margin = 1.0 if self._dtype == self._b.dtype else 0.9  # rounding x adds to the residual
+        self._margin = 1.0 if self._dtype == self._b.dtype else 0.9  # rounding x adds a little
+        began, patience = self.iterations, driver.method.patience
         while not (status := self.verdict()):
             if self.iterations >= maxiter:
                 return "maxiter"
-            if status := self._correct_once(driver, margin, maxiter, callback):
+            is_overdue = driver.method.cycle_length and self.iterations - began > patience
+            if is_overdue and self.history[-1] > PROGRESS * self.history[-1 - patience]:
+                return "stagnated"
+            if status := self._correct_once(driver, maxiter, observers):
                 break
-            margin = 0.25
         return status
 
     def discard_if_diverged(self) -> None:
@@ -103,13 +111,7 @@ class Refinement:
             self.x = self._zeros()
             self.residual, self._r = self._measure(None)
 
-    def _correct_once(
-        self,
-        driver: Driver,
-        margin: float,
-        maxiter: int,
-        callback: Callable[[Array], None] | None,
-    ) -> str | None:
+    def _correct_once(self, driver: Driver, maxiter: int, observers: Observers) -> str | None:
         """One run of the method. Returns a status if another would not help."""
         method, before = driver.method, self.residual
         if not 0 < before.reducible < math.inf:
@@ -121,26 +123,38 @@ class Refinement:
         self._device.run(combine, method.n, 1 / scale, self._r, None, method.r)
         self._r = None
 
+        callback, progress = observers
+
         def report() -> None:
             if callback is not None:
                 callback(self._corrected(self.x, scale, method.solution()))
 
+        def show(norms: list[float]) -> None:
+            if progress is not None:
+                progress(self.iterations + len(norms), norms[-1] * scale / self._b_monitored)
+
         first = before.monitored / scale
-        target = first * max(margin / before.excess, DEEPEST_RUN)
-        limit = maxiter - self.iterations
-        ending, norms = driver.run(first, target, limit, callback and report)
+        target = first * max(self._margin / before.excess, DEEPEST_RUN)
+        limit = min(maxiter - self.iterations, method.cycle_length or maxiter)
+        ending, norms = driver.run(first, target, limit, callback and report, show)
         self.history += [value * scale / self._b_monitored for value in norms]
 
         x = self._corrected(self.x, scale, method.solution())
         after, r = self._measure(x)
         gain = self._gain(before, after)
-        if gain > 1 or (ending == "maxiter" and gain > 1 / WORST_KEPT):
+        if gain >= (1 / WORST_KEPT if ending == "maxiter" and method.needs_definite else 1):
             self.x, self.residual, self._r = x, after, r
         if norms:
             self.history[-1] = self.relative_residual
-        if self.verdict() or (gain >= 2 and ending in ("converged", "breakdown")):
+        if self.verdict():
             return None
-        if ending != "converged":
+        cycle_has_ended = ending == "maxiter" and self.iterations < maxiter
+        if (cycle_has_ended or ending == "breakdown") and gain > 1 + 1e-12:
+            return None
+        if ending == "converged" and gain >= 2:
+            self._margin = 0.25
+            return None
+        if ending != "converged" and not cycle_has_ended:
             return ending
         return "precision_limit" if self._is_at_floor(scale, method.solution()) else "stagnated"
 
@@ -159,7 +173,15 @@ class Refinement:
         """Whether a correction that did not help was too small to matter to x."""
         change, size = scale * norm(self._device, correction), norm(self._device, self.x)
         noise = max(4 * float(np.finfo(self._dtype).eps), 1e-6)  # a residual's own rounding, too
-        return change <= noise * size and self.residual.norm < self.b_norm
+        return change <= noise * size and self.residual.norm < self.b_norm and self._is_rounding()
+
+    def _is_rounding(self) -> bool:
+        """Whether moving x by its last bits would change A·x about as much as the residual."""
+        xp, image = self._device.xp, self._device.empty(self._b.size, self._b.dtype)
+        signs = xp.cos(xp.arange(image.size, dtype=np.float64) ** 2)
+        self._A.apply((signs * self.x).astype(image.dtype, copy=False), image)
+        size = max(norm(self._device, image), self.b_norm)
+        return self.residual.reducible <= ROUNDINGS * float(np.finfo(self._dtype).eps) * size
 
     def _corrected(self, x: Array | None, scale: float, correction: Array) -> Array:
         """x + scale·correction in the caller's precision, with no part in the null space.

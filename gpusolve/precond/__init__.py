@@ -2,5 +2,6 @@
 
 from gpusolve.precond.amg import amg
 from gpusolve.precond.diagonal import jacobi
+from gpusolve.precond.incomplete import ic, ilu
 
-__all__ = ["amg", "jacobi"]
+__all__ = ["amg", "ic", "ilu", "jacobi"]

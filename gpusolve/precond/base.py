@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from gpusolve.exchange import like, native
 from gpusolve.runtime import select
 from gpusolve.runtime.arrays import as_array, float_type, move, wide
 from gpusolve.runtime.device import Array
@@ -31,7 +32,7 @@ class Preconditioner(Operator):
     @classmethod
     def of(cls, A: Any, device: str, nullspace: Any = None) -> Self:
         """Builds one from the caller's matrix."""
-        if is_operator(A):
+        if is_operator(A := native(A)):
             raise ValueError(f"{cls.name} needs A's entries; pass a matrix, not a linear operator")
         chosen = select.choose_device(device, home_of(A), entry_count(A))
         with chosen.activate():
@@ -49,7 +50,7 @@ class Preconditioner(Operator):
 
     def matvec(self, x: Array) -> Array:
         """Applies it to a vector, or to each column. Returns `x`'s kind of array."""
-        x, device = as_array(x), self.device
+        given, x, device = x, as_array(native(x)), self.device
         if x.ndim not in (1, 2) or len(x) != self.shape[0]:
             raise ValueError(f"x has shape {x.shape}, but the preconditioner is {self.shape}")
         dtype = np.result_type(self.dtype, float_type(x.dtype, "x"))
@@ -58,7 +59,7 @@ class Preconditioner(Operator):
             images = device.empty(columns.shape, columns.dtype)
             for k in range(len(columns)):
                 self.apply(columns[k], images[k])
-            return move(images.T, select.device_of(x), dtype).reshape(x.shape)
+            return like(move(images.T, select.device_of(x), dtype).reshape(x.shape), given)
 
     __matmul__ = matvec
 

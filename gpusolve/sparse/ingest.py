@@ -13,10 +13,8 @@ from gpusolve.runtime.arrays import as_array, float_type, move
 from gpusolve.runtime.cpu import CPU
 from gpusolve.runtime.device import Array, Device
 from gpusolve.sparse.matrix import Matrix
-from gpusolve.sparse.pattern import Pattern
+from gpusolve.sparse.pattern import LARGEST_INDEX, Pattern
 from gpusolve.sparse.validate import out_of_range_error, validate
-
-LARGEST_INDEX = 2**31 - 1
 
 
 def is_sparse(A: Any) -> bool:

@@ -36,6 +36,19 @@ class Operator(ABC):
         self.device.run(combine, r.size, -1.0, r, b, r)
 
 
+class Composed(Operator):
+    """outer·inner"""
+
+    def __init__(self, outer: Operator, inner: Operator) -> None:
+        self.device, self.shape = outer.device, outer.shape
+        self._outer, self._inner = outer, inner
+
+    def apply(self, x: Array, y: Array) -> None:
+        between = self.device.empty(x.size, x.dtype)
+        self._inner.apply(x, between)
+        self._outer.apply(between, y)
+
+
 def is_operator(A: Any) -> bool:
     return hasattr(A, "matvec") and hasattr(A, "shape")
 

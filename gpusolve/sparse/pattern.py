@@ -9,11 +9,11 @@ import numpy as np
 
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.gpu import Gpu
-from gpusolve.runtime.kernel import gpu_kernel, jit
+from gpusolve.runtime.kernel import gpu_kernel, jit, kernel
 
 LONG_ROW, PIECE = 256, 64  # as in csr.cuh
+LARGEST_INDEX = 2**31 - 1
 
-expand_rows = gpu_kernel(__file__, "expand_rows")
 list_pieces = gpu_kernel(__file__, "list_pieces")
 sum_pieces = gpu_kernel(__file__, "sum_pieces")
 
@@ -42,11 +42,14 @@ class Pattern:
 
     def entries(self) -> Entries:
         """The pattern for kernels that work entry by entry."""
-        rows = None
-        if isinstance(self.device, Gpu):
-            rows = self.device.empty(self.size, np.int32)
-            self.device.run(expand_rows, self.shape[0], self.indptr, rows)
+        rows = self.rows() if isinstance(self.device, Gpu) else None
         return Entries(self.indptr, self.indices, rows)
+
+    def rows(self) -> Array:
+        """The row of each entry."""
+        rows = self.device.empty(self.size, np.int32)
+        self.device.run(expand_rows, self.shape[0], self.indptr, rows)
+        return rows
 
 
 class Entries(NamedTuple):
@@ -85,5 +88,32 @@ def lower_bound(ascending: Array, low: int, high: int, value: int) -> int:
 
 
 @jit
+def find_entry(indptr: Array, indices: Array, i: int, j: int, is_sorted: bool) -> int:
+    """Where entry [i, j] is, or -1."""
+    k, end = np.int64(indptr[np.uint64(i)]), np.int64(indptr[np.uint64(i) + np.uint64(1)])
+    if is_sorted and end - k > 16:
+        k = lower_bound(indices, k, end, j)
+    while k < end and indices[np.uint64(k)] != j:
+        k = end if is_sorted and indices[np.uint64(k)] > j else k + 1
+    return k if k < end else -1
+
+
+@jit
 def entries_of(indptr: Array, i: int) -> range:
     return range(np.uint64(indptr[i]), np.uint64(indptr[i + np.uint64(1)]))
+
+
+@jit
+def scramble(x: int) -> int:
+    """As in entries.cuh."""
+    x &= 0xFFFFFFFF
+    for _ in range(2):
+        x = (x ^ x >> 16) * 0x45D9F3B & 0xFFFFFFFF
+    return x ^ x >> 16
+
+
+@kernel()
+def expand_rows(start: int, stop: int, indptr: Array, rows: Array) -> None:
+    for i in range(start, stop):
+        for k in entries_of(indptr, i):
+            rows[k] = i

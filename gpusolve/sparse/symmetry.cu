@@ -9,17 +9,8 @@ KERNEL largest_asymmetry(Index n, Entries A, const V* values, bool is_sorted, co
     for (Index k : my_items(n)) {
         const int i = A.rows[k], j = A.indices[k];
         if (i == j) continue;
-        const int end = A.indptr[j + 1];
-        int low = A.indptr[j], high = end;
-        while (!is_sorted && low < end && A.indices[low] != i) ++low;
-        while (is_sorted && low < high) {
-            const int middle = low + (high - low) / 2;
-            if (A.indices[middle] < i)
-                low = middle + 1;
-            else
-                high = middle;
-        }
-        const W mirrored = low < end && A.indices[low] == i ? conjugate(widen(values[low])) : W(0);
+        const int mirror = A.find(j, i, is_sorted);
+        const W mirrored = mirror < 0 ? W(0) : conjugate(widen(values[mirror]));
         const double gap = magnitude(widen(values[k]) - mirrored);
         if (gap > 0) {
             const double size = fmin(magnitude(diagonal[i]) + others_size[i],

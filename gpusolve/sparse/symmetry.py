@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
+from gpusolve.blas.norm import norm
+from gpusolve.runtime.arrays import wide
 from gpusolve.runtime.device import Array
 from gpusolve.runtime.kernel import kernel
 from gpusolve.runtime.reduction import Max
 from gpusolve.sparse.matrix import Matrix
-from gpusolve.sparse.pattern import Entries, entries_of, lower_bound, rows_within
+from gpusolve.sparse.operator import Operator
+from gpusolve.sparse.pattern import Entries, entries_of, find_entry, rows_within
 from gpusolve.sparse.survey import Survey
 
 
@@ -21,6 +24,19 @@ def is_hermitian(A: Matrix, survey: Survey, is_sorted: bool) -> bool:
     device.run(largest_asymmetry, A.pattern.size, entries, *arrays, asymmetry)
     # Assembly in double precision often leaves more than a few roundings; CG does not notice.
     return bool(asymmetry.read()[0] <= max(1e-11, 16 * np.finfo(A.dtype).eps))
+
+
+def acts_hermitian(A: Operator, dtype: np.dtype) -> bool:
+    """Whether yᴴ·A·x equals (A·y)ᴴ·x for two fixed random vectors, to half of `dtype`'s digits."""
+    device, n = A.device, A.shape[0]
+    noise = np.random.default_rng(0).standard_normal((2, n)).astype(dtype)
+    x, y = device.upload(noise.astype(wide(dtype)))
+    ax, ay = device.empty((2, n), x.dtype)
+    A.apply(x, ax)
+    A.apply(y, ay)
+    with np.errstate(all="ignore"):
+        gap = float(abs((y * ax - ay.conj() * x).sum()))
+    return not gap > np.sqrt(np.finfo(dtype).eps) * norm(device, ax)
 
 
 @kernel()
@@ -40,14 +56,8 @@ def largest_asymmetry(
             j = np.uint64(indices[k])
             if j == i:
                 continue
-            begin, end = np.int64(indptr[j]), np.int64(indptr[j + np.uint64(1)])
-            place = (
-                lower_bound(indices, begin, end, row) if is_sorted and end - begin > 16 else begin
-            )
-            while place < end and indices[np.uint64(place)] != row:
-                place = end if is_sorted and indices[np.uint64(place)] > row else place + 1
-            found = place < end
-            gap = abs(values[k] - (np.conj(values[np.uint64(place)]) if found else 0.0))
+            mirror = find_entry(indptr, indices, j, row, is_sorted)
+            gap = abs(values[k] - (0.0 if mirror < 0 else np.conj(values[np.uint64(mirror)])))
             if gap > 0:
                 size = min(abs(diagonal[i]) + others_size[i], abs(diagonal[j]) + others_size[j])
                 largest = max(largest, gap / size)

@@ -16,7 +16,7 @@ from gpusolve.sparse.nullspace import NullSpace, constant_on, read_basis, spanne
 from gpusolve.sparse.operator import CallerOperator, Operator
 from gpusolve.sparse.renumber import Numbering
 from gpusolve.sparse.survey import Survey
-from gpusolve.sparse.symmetry import is_hermitian
+from gpusolve.sparse.symmetry import acts_hermitian, is_hermitian
 
 
 class System(ABC):
@@ -32,6 +32,11 @@ class System(ABC):
     @abstractmethod
     def operator(self, home: Device, dtype: np.dtype) -> Operator:
         """A, for a right-hand side of `dtype` that came from `home`."""
+
+    def find_symmetry(self, A: Operator, dtype: np.dtype) -> None:
+        """Settles `hermitian` if it is not known, from two products with vectors of `dtype`."""
+        if self.hermitian is None:
+            self.hermitian = acts_hermitian(A, dtype)
 
 
 def check_square(shape: tuple[int, ...]) -> int:
@@ -66,6 +71,9 @@ class MatrixSystem(System):
     def _components(self, row_sums: Array | None) -> Components:
         graph = (self.matrix.pattern.entries(), self.matrix.values, bool(self.hermitian))
         return components(self.device, *graph, row_sums)
+
+    def callers_row(self, row: int) -> int:
+        return int(self.numbering.order[row]) if self.numbering else row
 
     @cached_property
     def row_weights(self) -> Array:

@@ -82,6 +82,7 @@ inline float hypot(float x, float y) { return __builtin_hypotf(x, y); }
 inline double hypot(double x, double y) { return __builtin_hypot(x, y); }
 #define memcpy __builtin_memcpy
 #define sqrt __builtin_sqrt
+#define log __builtin_log
 #define fmax __builtin_fmax
 #define fmin __builtin_fmin
 #define ldexp __builtin_ldexp

@@ -41,14 +41,13 @@ KERNEL sum_kept(Index n, const int* indptr, const int* indices, const V* values,
         [&](Index i, W lost) { kept[i] = row_sums[i] - lost; });
 }
 
-// conj(v[i])·a[i,j]·v[j], which turns the null vector v into the constant one.
+// left[i]·a[i,j]·right[j]
 template <class V, class W>
-KERNEL scale_both_sides(Index n, const int* indptr, const int* indices, const V* values, const W* v,
-                        W* scaled) {
+KERNEL scale_both_sides(Index n, const int* indptr, const int* indices, const V* values, const W* left, const W* right, W* scaled) {
     reduce_rows<int>(
         n, indptr,
         [&](int&, Index i, Index k) {
-            scaled[k] = conjugate(v[i]) * v[indices[k]] * widen(values[k]);
+            scaled[k] = left[i] * right[indices[k]] * widen(values[k]);
         },
         [](Index, int) {});
 }

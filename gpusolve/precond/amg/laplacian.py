@@ -25,10 +25,11 @@ class Laplacian(NamedTuple):
     row_sums: Array
 
     @classmethod
-    def scaled(cls, A: Matrix, v: Array) -> tuple[Laplacian, Survey]:
-        """diag(v)ᴴ·A·diag(v), and its survey."""
-        pattern, values = A.pattern, A.device.empty(A.pattern.size, v.dtype)
-        A.device.run(scale_both_sides, v.size, pattern.indptr, pattern.indices, A.values, v, values)
+    def scaled(cls, A: Matrix, left: Array, right: Array) -> tuple[Laplacian, Survey]:
+        """diag(left)·A·diag(right), and its survey."""
+        pattern, values = A.pattern, A.device.empty(A.pattern.size, left.dtype)
+        arrays = (pattern.indptr, pattern.indices, A.values)
+        A.device.run(scale_both_sides, left.size, *arrays, left, right, values)
         survey = Survey(Matrix.csr(pattern, values), epsilon=4 * float(np.finfo(A.dtype).eps))
         return cls(pattern, values, survey.rows.sums), survey
 
@@ -98,8 +99,15 @@ def sum_kept(
 
 @kernel()
 def scale_both_sides(
-    start: int, stop: int, indptr: Array, indices: Array, values: Array, v: Array, scaled: Array
+    start: int,
+    stop: int,
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    left: Array,
+    right: Array,
+    scaled: Array,
 ) -> None:
     for i in range(start, stop):
         for k in entries_of(indptr, i):
-            scaled[k] = np.conj(v[i]) * v[indices[k]] * values[k]
+            scaled[k] = left[i] * right[indices[k]] * values[k]

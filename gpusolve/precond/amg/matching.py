@@ -10,7 +10,7 @@ import numpy as np
 
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.kernel import cpu_kernel, jit
-from gpusolve.sparse.pattern import Entries, entries_of
+from gpusolve.sparse.pattern import Entries, entries_of, scramble
 
 # All as in matching.cuh, which explains them.
 ROUNDS, FEW_LEFT = 3, 12
@@ -56,15 +56,12 @@ def _bits(x: float) -> np.int64:
 
 @jit
 def _tie_break(low: int, distance: int, strides: tuple[int, int]) -> int:
-    lot = (low * 31337 + distance) & LOW_HALF
-    for _ in range(2):
-        lot = ((lot ^ lot >> 16) * 0x45D9F3B) & LOW_HALF
     nearness = 31 + 1023 - (np.float64(distance).view(np.int64) >> 52)
     along = np.uint32(low)
     if distance == 1 or distance == strides[0]:
         along %= np.uint32(strides[0] if distance == 1 else strides[1])
     is_even = ~np.int64(along // np.uint32(distance)) & 1
-    return is_even << 51 | nearness << 46 | ((lot ^ lot >> 16) & 0x3FFF) << 32
+    return is_even << 51 | nearness << 46 | (scramble(low * 31337 + distance) & 0x3FFF) << 32
 
 
 @cpu_kernel

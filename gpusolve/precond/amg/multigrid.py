@@ -13,9 +13,9 @@ from gpusolve.precond.amg.coarsening import Coarsening, coarsen
 from gpusolve.precond.amg.cycle import Cycle, Level
 from gpusolve.precond.amg.dense import DenseInverse, largest_dense
 from gpusolve.precond.amg.laplacian import Laplacian
+from gpusolve.precond.amg.scaling import scaling_for
 from gpusolve.precond.amg.schedule import schedule
 from gpusolve.precond.base import Preconditioner
-from gpusolve.runtime.arrays import wide
 from gpusolve.runtime.device import Array
 from gpusolve.sparse.csr import Csr
 from gpusolve.sparse.diagonals import Diagonals
@@ -46,14 +46,13 @@ class Multigrid(Preconditioner):
         super().__init__(system)
         self._symmetric, self._singular = bool(system.hermitian), system.nullspace is not None
         self._shift = SHIFT_IF_GIVEN if system.nullspace and system.nullspace.given else SHIFT
-        vector = _null_vector(system)
-        self._scaling = None if vector is None else (vector.conj(), vector)
+        self._scaling, is_balanced = scaling_for(system)
         matrix, survey = system.matrix, system.survey
         fine = Laplacian(matrix.pattern, matrix.values, survey.rows.sums)
         self._is_stencil = isinstance(matrix.form, Diagonals)  # or no coarse level will be one
         survey.forget_rows()
-        if vector is not None:
-            fine, survey = Laplacian.scaled(matrix, vector)
+        if self._scaling is not None:
+            fine, survey = Laplacian.scaled(matrix, *self._scaling)
 
         # The levels hold unit·A, which is positive and of size 1 whatever the caller's units.
         exponent = max(math.frexp(survey.facts.largest_diagonal)[1], -1022)
@@ -67,9 +66,9 @@ class Multigrid(Preconditioner):
             parts, coarse = self._level(A, reuse[len(below) + 1 :])
             below.append(Level(self._cycle_matrix(A), *parts))
         # Cast last, when coarsening no longer needs its memory.
-        top = self._cycle_matrix(fine, matrix.form if vector is None else None)
+        top = self._cycle_matrix(fine, matrix.form if self._scaling is None else None)
         self.levels = [Level(top, smoother, coarsening, inverse), *below]
-        self.visits = schedule(self.levels, largest_dense(self.device))
+        self.visits = schedule(self.levels, largest_dense(self.device), is_balanced)
 
     def updated(self, system: MatrixSystem) -> Preconditioner:
         return Multigrid(system, [level.coarsening for level in self.levels if level.coarsening])
@@ -131,13 +130,3 @@ class Multigrid(Preconditioner):
             lines.append(f"{k:>7} {level.A.shape[0]:>12,} {entries[k]:>14,} {count:>7}  {storage}")
             count *= len(visit.corrections)
         return "\n".join(lines)
-
-
-def _null_vector(system: MatrixSystem) -> Any:
-    """The null vector to coarsen with, scaled to size 1 and with 1 where it is zero."""
-    if system.nullspace is None or system.nullspace.vector is None:
-        return None
-    xp, vector = system.device.xp, system.nullspace.vector.astype(wide(system.dtype))
-    size = xp.abs(vector)
-    largest = float(size.max()) or 1.0
-    return xp.where(size > 1e-12 * largest, vector / largest, 1)

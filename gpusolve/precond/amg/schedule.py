@@ -17,9 +17,12 @@ REVISIT = 1.9  # the weight of each of two visits, times the bound; it must stay
 BOOST = 1.25  # a correction that is constant on aggregates falls short, so it is scaled up
 FEWEST_REVISITED = 10  # times the dense level's limit; smaller levels are all launch time
 SHRINKAGE = 2.5  # a level is only visited twice if it has this much less work than the one above
+# Convection makes the eigenvalues complex, and the weights above would then amplify some errors.
+CAUTIOUS = (1.5, 1.5), 1.25
 
 
-def schedule(levels: list[Level], largest_dense: int) -> list[Visit]:
+def schedule(levels: list[Level], largest_dense: int, is_symmetric: bool) -> list[Visit]:
+    two_sweeps, revisit = (TWO_SWEEPS, REVISIT) if is_symmetric else CAUTIOUS
     visits, bound = [Visit(ONE_SWEEP, (), 1.0)], 1.0
     for fine, coarse in reversed(list(pairwise(levels))):
         corrections: tuple[float, ...] = (1.0,)
@@ -27,8 +30,8 @@ def schedule(levels: list[Level], largest_dense: int) -> list[Visit]:
             FEWEST_REVISITED * largest_dense, levels[0].A.shape[0] / 25
         )
         if is_large and not coarse.inverse and _work(fine) >= SHRINKAGE * _work(coarse):
-            corrections, bound = (REVISIT / bound,) * 2, 1.0
-        sweeps = TWO_SWEEPS if fine is levels[0] else ONE_SWEEP
+            corrections, bound = (revisit / bound,) * 2, 1.0
+        sweeps = two_sweeps if fine is levels[0] else ONE_SWEEP
         boost = BOOST if 2 * coarse.A.shape[0] <= fine.A.shape[0] else 1.0
         visits.insert(0, Visit(sweeps, corrections, boost))
         bound *= boost

@@ -1,0 +1,69 @@
+// The small least-squares problem of GMRES, and the iterate that it gives.
+#include "krylov/monitor.cuh"
+
+KERNEL begin_cycle(Index n, const double* monitor, double* sizes) {
+    if (thread_index() == 0) sizes[0] = monitor[BEST];
+}
+
+template <class T>
+KERNEL keep_direction(Index n, const double* monitor, const T* z, T* directions) {
+    take_turn();
+    if (stopped(monitor)) return;
+    T* row = directions + Index(monitor[STEPS]) * n;
+    for (Index i : my_items(n)) row[i] = z[i];
+}
+
+// Turns the Hessenberg matrix's new column into row j of `triangle`, by the earlier rotations and
+// a new one, which also gives the residual. A rotation is a cosine and a sine.
+template <class T>
+KERNEL triangulate(Index n, double* monitor, Index width, const T* h, const double* remainder,
+                   double* sizes, T* rotations, T* triangle, T* rhs, LateSum<double, 2> result) {
+    take_turn();
+    double sums[2] = {};
+    if (thread_index() == 0 && !stopped(monitor)) {
+        const Index j = monitor[STEPS];
+        const double size = sqrt(*remainder), w_size = real(h[j + 1]);
+        const double below = size > NEGLIGIBLE ? size * w_size : 0;  // or the space is complete
+        T last = h[0];
+        for (Index i = 0; i < j; ++i) {
+            const T cosine = rotations[2 * i], sine = rotations[2 * i + 1], next = h[i + 1];
+            triangle[j * width + i] = conjugate(cosine) * last + sine * next;
+            last = cosine * next - sine * last;
+        }
+        const double pivot = hypot(magnitude(last), below);
+        if (!(pivot > NEGLIGIBLE * w_size && isfinite(pivot))) monitor[STATUS] = BREAKDOWN;
+        const T cosine = last / pivot, sine = T(below / pivot), top = j ? rhs[j] : T(sizes[0]);
+        rotations[2 * j] = cosine, rotations[2 * j + 1] = sine, triangle[j * width + j] = T(pivot);
+        rhs[j] = conjugate(cosine) * top, rhs[j + 1] = -sine * top, sizes[j + 1] = size;
+        sums[1] = squared(rhs[j + 1]);
+    }
+    result.finish(sums);
+}
+
+// y = triangle⁻¹·rhs, column by column, in one block.
+template <class T>
+KERNEL back_substitute(Index n, const double* monitor, Index width, const T* triangle, const T* rhs,
+                       T* y) {
+    const Index steps = monitor[STEPS];
+    for (Index i : Range{threadIdx.x, steps, BLOCK}) y[i] = rhs[i];
+    for (Index j = steps - 1; j > 0; --j) {
+        __syncthreads();
+        const T solved = y[j] / real(triangle[j * width + j]);
+        for (Index i : Range{threadIdx.x, j, BLOCK}) y[i] -= triangle[j * width + i] * solved;
+    }
+    __syncthreads();
+    for (Index i : Range{threadIdx.x, steps, BLOCK}) y[i] = y[i] / real(triangle[i * width + i]);
+}
+
+// x = scaling·Σ y[k]·directions[k]
+template <class T>
+KERNEL assemble(Index n, const double* monitor, const T* y, const T* directions,
+                const double* scaling, T* x) {
+    const Index steps = monitor[STEPS];
+    for (Index i : my_items(n)) {
+        T sum = 0;
+#pragma unroll 8
+        for (Index k = 0; k < steps; ++k) sum += y[k] * directions[k * n + i];
+        x[i] = scaling ? scaling[i] * sum : sum;
+    }
+}

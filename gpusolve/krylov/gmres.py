@@ -1,0 +1,148 @@
+"""GMRES, for any square system. One run is one cycle; restarts begin from the true residual."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from gpusolve.blas.updates import combine, multiply
+from gpusolve.krylov.arnoldi import Arnoldi
+from gpusolve.krylov.method import GeneralMethod, Problem
+from gpusolve.krylov.monitor import BEST, BREAKDOWN, NEGLIGIBLE, RUNNING, STATUS, STEPS
+from gpusolve.precond.diagonal import as_scaling
+from gpusolve.runtime.device import Array
+from gpusolve.runtime.kernel import kernel
+from gpusolve.runtime.reduction import LateSum
+
+
+class Gmres(GeneralMethod):
+    """Step j, preconditioned from the right, so that the residual minimised is that of A·x = b:
+
+        z[j] = M·v[j]    w = A·z[j]    Arnoldi splits w into V·h and v[j + 1]
+        rotations make h a column of a triangle, and give the residual;  x = Z·triangle⁻¹·rhs
+
+    Z is stored unless M is diagonal. That is flexible GMRES: M may be rounded, or not linear.
+    """
+
+    name = "gmres"
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        device, dtype = self.device, problem.dtype
+        self.cycle_length = steps = min(problem.restart, self.n)
+        self.fused, self.scaling = as_scaling(self.M)
+        self.arnoldi = Arnoldi(device, self.n, steps, dtype)
+        self.directions = self.arnoldi.basis if self.fused else device.empty((steps, self.n), dtype)
+        self.v, self.w = self.vector(), self.vector()
+        self.z = self.v if self.fused else self.vector()
+        self.rotations = device.zeros((steps, 2), dtype)
+        self.triangle = device.zeros((steps, steps), dtype)  # stored by columns
+        self.rhs, self.y = device.zeros((2, steps + 1), dtype)
+        self.norms = LateSum(device, 2)
+
+    def start(self) -> None:
+        super().start()
+        run, n = self.device.run, self.n
+        run(begin_cycle, 1, self.monitor.state, self.arnoldi.sizes)
+        run(combine, n, 1.0, self.r, None, self.arnoldi.basis[0])
+        if self.scaling is None:
+            run(combine, n, 1.0, self.r, None, self.v)
+        else:
+            run(multiply, n, self.scaling, self.r, self.v)
+
+    def step(self) -> None:
+        run, state, arnoldi = self.device.run, self.monitor.state, self.arnoldi
+        if not self.fused:
+            self.M.apply(self.v, self.z)
+            run(keep_direction, self.n, state, self.z, self.directions)
+        self.A.apply(self.z, self.w)
+        arnoldi.extend(state, self.w, self.scaling, self.v)
+        column = (len(self.triangle), arnoldi.h, arnoldi.remainder.totals, arnoldi.sizes)
+        run(triangulate, 1, state, *column, self.rotations, self.triangle, self.rhs, self.norms)
+        self.monitor.record(self.norms)
+
+    def solution(self) -> Array:
+        run, state, x = self.device.run, self.monitor.state, self.device.empty(self.n, self.y.dtype)
+        run(back_substitute, 1, state, len(self.triangle), self.triangle, self.rhs, self.y)
+        run(assemble, self.n, state, self.y, self.directions, self.scaling, x)
+        return x
+
+
+@kernel()
+def begin_cycle(start: int, stop: int, monitor: Array, sizes: Array) -> None:
+    sizes[0] = monitor[BEST]
+
+
+@kernel(overlaps=True)
+def keep_direction(start: int, stop: int, monitor: Array, z: Array, directions: Array) -> None:
+    if monitor[STATUS] == RUNNING:
+        row = directions[int(monitor[STEPS])]
+        for i in range(start, stop):
+            row[i] = z[i]
+
+
+@kernel(overlaps=True)
+def triangulate(
+    start: int,
+    stop: int,
+    monitor: Array,
+    width: int,
+    h: Array,
+    remainder: Array,
+    sizes: Array,
+    rotations: Array,
+    triangle: Array,
+    rhs: Array,
+) -> tuple[float, float]:
+    if monitor[STATUS] != RUNNING:
+        return 0.0, 0.0
+    j = int(monitor[STEPS])
+    size, w_size, last = math.sqrt(remainder[0]), h[j + 1].real, h[0]
+    below = size * w_size if size > NEGLIGIBLE else 0.0
+    for i in range(j):
+        cosine, sine = rotations[i, 0], rotations[i, 1]
+        triangle[j, i] = np.conj(cosine) * last + sine * h[i + 1]
+        last = cosine * h[i + 1] - sine * last
+    pivot = math.hypot(abs(last), below)
+    if not NEGLIGIBLE * w_size < pivot < math.inf:
+        monitor[STATUS] = BREAKDOWN
+        return 0.0, 0.0
+    cosine, sine, top = last / pivot, below / pivot, rhs[j] if j else sizes[0]
+    rotations[j, 0], rotations[j, 1], triangle[j, j] = cosine, sine, pivot
+    rhs[j], rhs[j + 1], sizes[j + 1] = np.conj(cosine) * top, -sine * top, size
+    return 0.0, abs(rhs[j + 1]) ** 2
+
+
+@kernel()
+def back_substitute(
+    start: int, stop: int, monitor: Array, width: int, triangle: Array, rhs: Array, y: Array
+) -> None:
+    steps = int(monitor[STEPS])
+    for i in range(steps):
+        y[i] = rhs[i]
+    for j in range(steps - 1, -1, -1):
+        y[j] /= triangle[j, j].real
+        for i in range(j):
+            y[i] -= triangle[j, i] * y[j]
+
+
+@kernel()
+def assemble(
+    start: int,
+    stop: int,
+    monitor: Array,
+    y: Array,
+    directions: Array,
+    scaling: Array | None,
+    x: Array,
+) -> None:
+    for i in range(start, stop):
+        x[i] = 0
+    for k in range(int(monitor[STEPS])):
+        amount, direction = y[k], directions[k]
+        for i in range(start, stop):
+            x[i] += amount * direction[i]
+    if scaling is not None:
+        for i in range(start, stop):
+            x[i] *= scaling[i]
