@@ -4,12 +4,15 @@
 
 using Index = long long;
 
-constexpr int BLOCK = 256;  // threads in every block
+constexpr int BLOCK = 256;  // threads in a block
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffffu;
 
 // A kernel's first parameter is its number of items; the runtime sizes the grid from it.
 #define KERNEL __global__ void __launch_bounds__(BLOCK)
+// The same for blocks of `threads`, with few enough registers that a multiprocessor holds
+// `resident` of them. thread_index and my_items assume BLOCK threads.
+#define KERNEL_OF(threads, resident) __global__ void __launch_bounds__(threads, resident)
 
 __device__ inline int lane() { return threadIdx.x % WARP; }
 __device__ inline int warp() { return threadIdx.x / WARP; }

@@ -14,11 +14,12 @@ from numpy.typing import DTypeLike
 
 from gpusolve.runtime.compiler import compile_kernel
 from gpusolve.runtime.device import Action, Array
-from gpusolve.runtime.gpu import BLOCK, Gpu, Launch, Mode
+from gpusolve.runtime.gpu import BLOCK, Card, Gpu, Launch, Mode
 from gpusolve.runtime.kernel import Kernel
 from gpusolve.runtime.overlap import can_overlap, launch_overlapping
 
 OLDEST_ARCHITECTURE = 75
+MAX_DYNAMIC_SHARED_BYTES = 8  # a CUfunction_attribute
 
 
 class Cuda(Gpu):
@@ -33,12 +34,19 @@ class Cuda(Gpu):
         nvrtc.getVersion()  # fails here, not in the first solve, if NVRTC is missing
         card = runtime.getDeviceProperties(index)
         self.index, self.name = index, f"cuda:{index}"
-        self._architecture = 10 * card["major"] + card["minor"]
-        if self._architecture < OLDEST_ARCHITECTURE:
-            raise RuntimeError(f"the {card['name'].decode()} is older than Turing (sm_75)")
-        self.can_overlap = can_overlap(self._architecture, runtime.driverGetVersion())
-        self._multiprocessors = card["multiProcessorCount"]
-        self.reduction_blocks = self._multiprocessors * card["maxThreadsPerMultiProcessor"] // BLOCK
+        self.card = Card(
+            model=card["name"].decode(),
+            architecture=10 * card["major"] + card["minor"],
+            multiprocessors=card["multiProcessorCount"],
+            shared_bytes_per_block=card["sharedMemPerBlockOptin"],
+            shared_bytes=card["sharedMemPerMultiprocessor"],
+            registers=card["regsPerMultiprocessor"],
+            threads=card["maxThreadsPerMultiProcessor"],
+        )
+        if self.card.architecture < OLDEST_ARCHITECTURE:
+            raise RuntimeError(f"the {self.card.model} is older than Turing (sm_75)")
+        self.can_overlap = can_overlap(self.card.architecture, runtime.driverGetVersion())
+        self.reduction_blocks = self.card.multiprocessors * self.card.threads // BLOCK
 
     @contextmanager
     def activate(self) -> Iterator[None]:
@@ -61,22 +69,29 @@ class Cuda(Gpu):
         get_current_stream(self.index).synchronize()
 
     def load(self, kernel: Kernel, expression: str) -> tuple[Any, int]:
-        name, code = compile_kernel(kernel.source, expression, self._architecture)
+        name, code = compile_kernel(kernel.source, expression, self.card.architecture)
         module = cupy.cuda.Module()
         module.load(code)
         function = module.get_function(name)
-        resident = driver.occupancyMaxActiveBlocksPerMultiprocessor(function.ptr, BLOCK, 0)
-        return function, resident * self._multiprocessors
+        block = (function.ptr, kernel.threads, kernel.shared_bytes)
+        if kernel.shared_bytes:
+            driver.funcSetAttribute(function.ptr, MAX_DYNAMIC_SHARED_BYTES, kernel.shared_bytes)
+        resident = driver.occupancyMaxActiveBlocksPerMultiprocessor(*block)
+        return (*block, module), resident * self.card.multiprocessors
 
     def launch(self, handle: Any, blocks: int, table_address: int, mode: Mode) -> None:
+        function, threads, shared, _ = handle
         stream = get_current_stream(self.index).ptr
         if mode is Mode.PLAIN:
-            driver.launchKernel(handle.ptr, blocks, 1, 1, BLOCK, 1, 1, 0, stream, table_address, 0)
+            driver.launchKernel(
+                function, blocks, 1, 1, threads, 1, 1, shared, stream, table_address, 0
+            )
         elif mode is Mode.OVERLAPPING:
-            driver.check_status(launch_overlapping(handle.ptr, blocks, stream, table_address))
+            shape = (blocks, 1, 1, threads, 1, 1, shared)
+            driver.check_status(launch_overlapping(function, shape, stream, table_address))
         else:
-            shape = (blocks, 1, 1, BLOCK, 1, 1, 0)
-            driver.launchCooperativeKernel(handle.ptr, *shape, stream, table_address)
+            shape = (blocks, 1, 1, threads, 1, 1, shared)
+            driver.launchCooperativeKernel(function, *shape, stream, table_address)
 
     def replayer(self, actions: list[Action]) -> Action:
         if not self.can_queue(actions):

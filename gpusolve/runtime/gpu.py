@@ -9,15 +9,27 @@ from abc import abstractmethod
 from enum import Enum, auto
 from itertools import accumulate
 from operator import call
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpusolve.runtime.device import Action, Array, Device
 from gpusolve.runtime.kernel import Kernel
 from gpusolve.runtime.reduction import Reduction
 from gpusolve.runtime.signature import Instance, instantiate, pack
 
-BLOCK = 256  # as in common.cuh
+BLOCK = Kernel.threads
 WARP = 32
+
+
+class Card(NamedTuple):
+    """A GPU's limits. The last three are those of one multiprocessor."""
+
+    model: str
+    architecture: int  # 90 for sm_90
+    multiprocessors: int
+    shared_bytes_per_block: int
+    shared_bytes: int
+    registers: int
+    threads: int
 
 
 class Mode(Enum):
@@ -39,7 +51,7 @@ class Function:
         mode: Mode,
     ) -> None:
         self._launch, self._handle, self._max_blocks = device.launch, handle, max_blocks
-        self._items_per_block = BLOCK * kernel.items_per_thread
+        self._items_per_block = kernel.threads * kernel.items_per_thread
         self._modes = (mode, Mode.OVERLAPPING if kernel.overlaps else mode)
         formats, self._getters = zip(*instance.encoders, strict=True)
         self._pack_into = struct.Struct("=" + "".join(formats)).pack_into
@@ -73,6 +85,7 @@ class Launch:
 class Gpu(Device):
     """A device that runs the `.cu` files. `Cuda` connects it to a card."""
 
+    card: Card
     can_overlap = False
 
     def __init__(self) -> None:

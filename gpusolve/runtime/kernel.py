@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -38,10 +39,18 @@ class Kernel:
     items_per_thread: int = 1
     serial: bool = False  # the twin must see all items in one call
     overlaps: bool = False  # it may start early in a graph: see common.cuh
+    threads: int = 256  # BLOCK in common.cuh
+    shared_bytes: int = 0  # dynamic shared memory
 
     def __post_init__(self) -> None:
         if self.source.suffix == ".cu":
             KERNELS.append(self)
+
+
+@cache
+def with_block(kernel: Kernel, threads: int, shared_bytes: int) -> Kernel:
+    """`kernel` with blocks of another size. It must be declared with KERNEL_OF."""
+    return replace(kernel, threads=threads, shared_bytes=shared_bytes)
 
 
 def kernel(

@@ -12,8 +12,6 @@ import sys
 from functools import cache, lru_cache
 from typing import Any
 
-from gpusolve.runtime.gpu import BLOCK
-
 _PROGRAMMATIC_STREAM_SERIALIZATION = 6
 _ATTRIBUTE = (ctypes.c_uint64 * 9)(_PROGRAMMATIC_STREAM_SERIALIZATION, 1)  # a CUlaunchAttribute
 
@@ -44,10 +42,12 @@ def _launch_kernel() -> Any:
 
 
 @lru_cache(maxsize=256)
-def _config(blocks: int, stream: int) -> _Config:
-    return _Config((blocks, 1, 1, BLOCK, 1, 1, 0), stream, ctypes.addressof(_ATTRIBUTE), 1)
+def _config(shape: tuple[int, ...], stream: int) -> _Config:
+    return _Config(shape, stream, ctypes.addressof(_ATTRIBUTE), 1)
 
 
-def launch_overlapping(function: int, blocks: int, stream: int, table_address: int) -> int:
-    """Returns the driver's status."""
-    return int(_launch_kernel()(_config(blocks, stream), function, table_address, None))
+def launch_overlapping(
+    function: int, shape: tuple[int, ...], stream: int, table_address: int
+) -> int:
+    """`shape` is the grid, the block and its shared bytes. Returns the driver's status."""
+    return int(_launch_kernel()(_config(shape, stream), function, table_address, None))

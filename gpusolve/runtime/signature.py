@@ -21,11 +21,15 @@ from gpusolve.runtime.reduction import Reduction
 
 Encoder: TypeAlias = tuple[str, Callable[[Any], Any]]  # a `struct` format, and what to pack with it
 
+KERNEL_MACRO = r"KERNEL(?:_OF\([^)]*\))?"
+
 _CUDA_TYPES = {
+    "float16": "Half",
     "float32": "float",
     "float64": "double",
     "complex64": "Complex<float>",
     "complex128": "Complex<double>",
+    "int8": "signed char",
     "uint8": "unsigned char",
     "int32": "int",
     "uint32": "unsigned",
@@ -72,6 +76,17 @@ def pack(fields: Any, address: Callable[[Any], int]) -> Struct:
     return Struct(fields.cuda_type, words(members), fields)
 
 
+def template(name: str, *arguments: int | str) -> str:
+    """The CUDA type `name<arguments>`."""
+    return f"{name}<{', '.join(map(str, arguments))}>"
+
+
+@cache
+def constants(name: str, *arguments: int | str) -> Struct:
+    """An empty struct, whose type carries numbers that a kernel must know as it is compiled."""
+    return Struct(template(name, *arguments), words([0]), None)
+
+
 def words(members: list[int]) -> bytes:
     return struct.pack(f"{len(members)}q", *members)
 
@@ -88,7 +103,7 @@ class Instance:
 def _declaration(kernel: Kernel) -> tuple[list[str], list[tuple[str, bool]]]:
     """The template's type names, and each parameter's type and whether it is a pointer."""
     match = re.search(
-        rf"(?:template <([^>]*)>\s*)?KERNEL\s+{kernel.name}\(([^)]*)\)",
+        rf"(?:template <([^>]*)>\s*)?{KERNEL_MACRO}\s+{kernel.name}\(([^)]*)\)",
         kernel.source.read_text(encoding="utf-8"),
     )
     if match is None:

@@ -18,10 +18,11 @@ from pathlib import Path
 import numpy as np
 
 from gpusolve.runtime.compiler import cache_folder, compile_kernel, headers
-from gpusolve.runtime.gpu import Gpu
+from gpusolve.runtime.gpu import Card, Gpu
 from gpusolve.runtime.kernel import PACKAGE
 
 HERE = Path(__file__).parent
+STAND_INS = [HERE / "cuda.h", HERE / "blas" / "instructions.cuh"]
 HAS_NVRTC = importlib.util.find_spec("cupy") is not None
 
 
@@ -58,7 +59,7 @@ def shared_library(code, *, depends_on=""):
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-fno-gnu-unique", "-w"]
-            flags += ["-fno-strict-aliasing", f"-I{PACKAGE}", f"-I{HERE}"]
+            flags += ["-fno-strict-aliasing", f"-I{HERE}", f"-I{PACKAGE}"]
             command = ["g++", *flags, "-o", f"{folder}/built.so", "-x", "c++", "-"]
             subprocess.run(command, input=code.encode(), check=True)
             os.replace(f"{folder}/built.so", path)
@@ -72,6 +73,7 @@ def load_fibers():
 
 class Emulated(Gpu):
     name = "cuda:0"
+    card = Card("Emulated", 90, 2, 227 * 1024, 228 * 1024, 65536, 2048)
     reduction_blocks = 3  # few, so that small tests go round the grid-stride loops
 
     def __init__(self):
@@ -94,20 +96,21 @@ class Emulated(Gpu):
 
     def load(self, kernel, expression):
         if HAS_NVRTC:
-            compile_kernel(kernel.source, expression, 90)
-            if kernel not in self._seen:
+            compile_kernel(kernel.source, expression, self.card.architecture)
+            if (kernel.source, kernel.name) not in self._seen:
                 compile_kernel(kernel.source, expression, 75)
-        self._seen.add(kernel)
+        self._seen.add((kernel.source, kernel.name))
         load_fibers()
         code = f"""
             #include "cuda.h"
             #include "{kernel.source.relative_to(PACKAGE)}"
             extern "C" int launch(void** table, int blocks, bool backwards) {{
-                followed = false;
-                run_grid([](void** t) {{ call({expression}, t); }}, table, blocks, backwards);
+                followed = false, dynamic_shared_bytes = {kernel.shared_bytes};
+                auto thread = [](void** t) {{ call({expression}, t); }};
+                run_grid(thread, table, blocks, {kernel.threads}, backwards);
                 return followed;
             }}"""
-        texts = [(HERE / "cuda.h").read_text(), kernel.source.read_text(), headers(kernel.source)]
+        texts = [*map(Path.read_text, STAND_INS), kernel.source.read_text(), headers(kernel.source)]
         launch = ctypes.CDLL(shared_library(code, depends_on=repr(texts))).launch
         launch.argtypes = [ctypes.c_void_p, ctypes.c_int, ctypes.c_bool]
         # A kernel's threads and blocks run forwards and backwards in turn.

@@ -10,6 +10,8 @@
 static bool followed;
 #define ON_FOLLOW_PREVIOUS followed = true
 
+static int dynamic_shared_bytes;
+
 struct Dimension {
     unsigned x;
 };
@@ -18,7 +20,7 @@ extern Dimension threadIdx, blockIdx, gridDim;
 void __syncthreads();
 void __nanosleep(unsigned);             // lets the other blocks run
 const int* exchange_in_warp(int word);  // waits for the warp; returns every lane's word
-void run_grid(void (*thread)(void**), void** parameters, int blocks, bool backwards);
+void run_grid(void (*thread)(void**), void** parameters, int blocks, int threads, bool backwards);
 
 inline void __threadfence() {}
 inline void __syncwarp() { exchange_in_warp(0); }

@@ -12,7 +12,7 @@ struct Dimension {
 Dimension threadIdx, blockIdx, gridDim;
 
 namespace {
-constexpr int BLOCK = 256, WARP = 32, STACK = 1 << 16;
+constexpr int MOST_THREADS = 512, WARP = 32, STACK = 1 << 16;
 constexpr int RESIDENT = 3;  // blocks that can wait for each other
 enum State { READY, AT_WARP_BARRIER, AT_BLOCK_BARRIER, ASLEEP, DONE };
 
@@ -20,10 +20,10 @@ struct Fiber {
     jmp_buf context;
     State state;
     int offered;
-} fibers[RESIDENT][BLOCK], *current;
+} fibers[RESIDENT][MOST_THREADS], *current;
 
 jmp_buf scheduler;
-int exchanged[BLOCK];
+int block_size, exchanged[MOST_THREADS];
 void (*thread_body)(void**);
 void** thread_parameters;
 
@@ -78,11 +78,11 @@ void run_warp(Fiber* block, int first, bool backwards) {
 bool run_block(Fiber* block, bool backwards) {
     for (;;) {
         int count[DONE + 1] = {};
-        for (int w = 0; w < BLOCK; w += WARP)
-            run_warp(block, backwards ? BLOCK - WARP - w : w, backwards);
-        for (int t = 0; t < BLOCK; ++t) ++count[block[t].state];
-        if (count[ASLEEP] || count[DONE] == BLOCK) return !count[ASLEEP];
-        for (int t = 0; t < BLOCK; ++t)
+        for (int w = 0; w < block_size; w += WARP)
+            run_warp(block, backwards ? block_size - WARP - w : w, backwards);
+        for (int t = 0; t < block_size; ++t) ++count[block[t].state];
+        if (count[ASLEEP] || count[DONE] == block_size) return !count[ASLEEP];
+        for (int t = 0; t < block_size; ++t)
             if (block[t].state == AT_BLOCK_BARRIER) block[t].state = READY;
     }
 }
@@ -97,12 +97,12 @@ const int* exchange_in_warp(int word) {
     return exchanged + threadIdx.x / WARP * WARP;
 }
 
-void run_grid(void (*thread)(void**), void** parameters, int blocks, bool backwards) {
+void run_grid(void (*thread)(void**), void** parameters, int blocks, int threads, bool backwards) {
     if (!thread_body)
         for (auto& block : fibers)
             for (Fiber& fiber : block) create(fiber);
     thread_body = thread, thread_parameters = parameters;
-    gridDim.x = blocks;
+    gridDim.x = blocks, block_size = threads;
     for (int first = 0; first < blocks; first += RESIDENT) {
         const int count = blocks - first < RESIDENT ? blocks - first : RESIDENT;
         for (int b = 0; b < count; ++b)

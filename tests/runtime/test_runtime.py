@@ -10,7 +10,7 @@ from gpusolve import Solver, blas
 from gpusolve.blas.updates import axpy, multiply
 from gpusolve.runtime import compiler
 from gpusolve.runtime.kernel import KERNELS, PACKAGE
-from gpusolve.runtime.signature import instantiate
+from gpusolve.runtime.signature import KERNEL_MACRO, instantiate
 from gpusolve.runtime.threads import Pool
 from tests.conftest import has_gpu
 from tests.emulation import HAS_NVRTC
@@ -23,7 +23,7 @@ def test_every_cuda_kernel_is_declared():
     written = {
         (path, name)
         for path in PACKAGE.rglob("*.cu")
-        for name in re.findall(r"KERNEL\s+(\w+)", path.read_text(encoding="utf-8"))
+        for name in re.findall(KERNEL_MACRO + r"\s+(\w+)", path.read_text(encoding="utf-8"))
     }
     assert written == {(kernel.source, kernel.name) for kernel in KERNELS}
 
