@@ -6,11 +6,11 @@ import argparse
 import os
 
 import gpusolve
-from benchmarks import kernels, solves
+from benchmarks import dense, kernels, solves, sweep
 from benchmarks.measure import optional, print_table
 from benchmarks.problems import BUILDERS, USUAL, build_all
 
-SUITES = ["blas", "spmv", "jacobi", "default"]
+SUITES = ["blas", "dense", "sweep", "spmv", "jacobi", "default"]
 
 
 def has_gpu() -> bool:
@@ -28,6 +28,7 @@ def main() -> None:
     parser.add_argument("--size", type=float, default=1e6, help="unknowns (default: 1e6)")
     parser.add_argument("--device", choices=["cpu", "cuda"], help="default: a GPU if there is one")
     parser.add_argument("--no-peers", action="store_true", help="skip the peers' slow solves")
+    parser.add_argument("--picture", help="where to save the plot of the sweep")
     options = parser.parse_args()
 
     on_gpu = options.device == "cuda" if options.device else has_gpu()
@@ -41,7 +42,18 @@ def main() -> None:
     if "blas" in options.suites:
         n = round(size / 1e6 * (2**27 if on_gpu else 2**25))
         print_table(f"Level 1, {n:,} float64 elements", kernels.level1(n, on_gpu))
-    if options.suites == ["blas"]:
+    scale = (size / 1e6) ** 0.5  # of a matrix's side
+    if "dense" in options.suites:
+        side, height = 16 * round(256 * scale) or 16, 4 * size
+        print_table(f"gemm, {side}³", dense.gemm(side, on_gpu))
+        print_table(f"gemv, {side}²", dense.gemv(side, on_gpu))
+        print_table(f"Tall, skinny products, {height:,} × k float64", dense.tall(height, on_gpu))
+    if "sweep" in options.suites:
+        times = list(sweep.sweep([round(n * scale) or 1 for n in sweep.SIZES], on_gpu))
+        print_table("Levels 1, 2 and 3 in float64, µs", times)
+        if options.picture:
+            sweep.plot(times, machine, options.picture)
+    if {"spmv", "default", "jacobi"}.isdisjoint(options.suites):
         return
     problems = build_all(options.problems or (USUAL if on_gpu else USUAL[:-1]), size)
     if "spmv" in options.suites:

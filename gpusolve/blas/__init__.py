@@ -1,6 +1,8 @@
-"""Level-1 BLAS on our own kernels, for NumPy and CuPy vectors of the four floating types."""
+"""Dense BLAS on our own kernels, for NumPy and CuPy arrays."""
 
-from gpusolve.blas import tall  # noqa: F401
+from gpusolve.blas.compute import ComputeType
 from gpusolve.blas.level1 import axpy, dot, nrm2, scal
+from gpusolve.blas.products import gemm, gemv
+from gpusolve.blas.tuner import tune
 
-__all__ = ["axpy", "dot", "nrm2", "scal"]
+__all__ = ["ComputeType", "axpy", "dot", "gemm", "gemv", "nrm2", "scal", "tune"]

@@ -39,10 +39,10 @@ def _(device: Gpu, x: Array, y: Array, out: Array) -> None:
 
 
 @singledispatch
-def mix(device: Device, alpha: float, x: Array, c: Array, beta: float, y: Array) -> None:
+def mix(device: Device, alpha: complex, x: Array, c: Array, beta: complex, y: Array) -> None:
     """y = alpha·x·c + beta·y. With beta = 0, y is not read. y may be x itself."""
     scratch = device.empty((ceil_div(len(x), SLICE), 2 * WIDEST), y.dtype)  # a cache line apart
-    device.run(_mix_slices, len(x), float(alpha), x, c, float(beta), y, scratch)
+    device.run(_mix_slices, len(x), 1.0 * alpha, x, c, 1.0 * beta, y, scratch)
 
 
 @mix.register

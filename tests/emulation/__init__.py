@@ -81,6 +81,8 @@ class Emulated(Gpu):
         self.xp = DeviceNumpy()
         self._lock = threading.Lock()
         self._seen = set()
+        if HAS_NVRTC:  # as a real card does: threads must not race to load the library
+            importlib.import_module("cupy").cuda.nvrtc.getVersion()
 
     @staticmethod
     def address(array):

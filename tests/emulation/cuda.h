@@ -78,6 +78,7 @@ template <class T>
 bool isfinite(T x) {
     return __builtin_isfinite(x);
 }
+inline long long abs(long long x) { return x < 0 ? -x : x; }
 inline float fabs(float x) { return __builtin_fabsf(x); }
 inline double fabs(double x) { return __builtin_fabs(x); }
 inline float hypot(float x, float y) { return __builtin_hypotf(x, y); }

@@ -1,0 +1,81 @@
+"""Sends a checked product to the routine that suits its device and shape."""
+
+from __future__ import annotations
+
+from functools import singledispatch
+
+import numpy as np
+
+from gpusolve.blas import general, host, tall
+from gpusolve.blas.compute import FLOAT32, FLOAT64, Arithmetic
+from gpusolve.blas.defaults import shape_class
+from gpusolve.blas.matvec import matvec
+from gpusolve.blas.panels import real_shape
+from gpusolve.blas.winners import best_tiling
+from gpusolve.runtime.device import Array, Device
+from gpusolve.runtime.gpu import Gpu
+
+
+@singledispatch
+def update(
+    device: Device,
+    arithmetic: Arithmetic,
+    alpha: complex,
+    a: Array,
+    b: Array,
+    beta: complex,
+    c: Array,
+    conjugated: tuple[bool, bool],
+) -> None:
+    """c = alpha·a·b + beta·c, where no size is 0. With beta = 0, c is not read."""
+    with np.errstate(all="ignore"):  # overflow is silent on a GPU too
+        result = host.product(arithmetic, _conj(a, conjugated[0]), _conj(b, conjugated[1]))
+        if alpha != 1:
+            result *= alpha
+        if beta != 0:
+            result += beta * c.astype(result.dtype, copy=False)
+        c[...] = result
+
+
+@update.register
+def _(
+    device: Gpu,
+    arithmetic: Arithmetic,
+    alpha: complex,
+    a: Array,
+    b: Array,
+    beta: complex,
+    c: Array,
+    conjugated: tuple[bool, bool],
+) -> None:
+    (rows, columns), depth = c.shape, len(b)
+    # cᵀ = bᵀ·aᵀ, so a kernel for one orientation serves the other too.
+    transposed = b.T, a.T, c.T, conjugated[::-1]
+
+    thin = min(rows, columns) == 1 or sorted([rows, columns, depth])[1] <= tall.WIDEST
+    if thin and arithmetic.item in (FLOAT32, FLOAT64):
+        if columns > rows:
+            a, b, c, conjugated = transposed
+        a, b = (x.copy() if device.xp.may_share_memory(x, c) else x for x in (a, b))
+        b = _conj(b, conjugated[1])
+        if b.shape[1] == 1:
+            matvec(device, alpha, a, b[:, 0], beta, c[:, 0], conjugated[0])
+        elif depth > tall.WIDEST:
+            tall.scaled_gram(device, alpha, a.T, b, beta, c, conjugate=conjugated[0])
+        else:
+            tall.mix(device, alpha, _conj(a, conjugated[0]), b, beta, c)
+        return
+
+    if abs(c.strides[0]) < abs(c.strides[1]):  # threads write along rows
+        a, b, c, conjugated = transposed
+    rows, columns, _ = real_shape(a, b)
+    arithmetic, shape = arithmetic.on(device.card.architecture), shape_class(rows, columns)
+    tiling = best_tiling(device.card, arithmetic, shape)
+    if shape == "narrow" and columns > rows:
+        flipped = tiling.transposed()
+        tiling = flipped if flipped.resident(arithmetic, device.card) else tiling
+    general.multiply(device, arithmetic, tiling, alpha, a, b, beta, c, conjugated)
+
+
+def _conj(x: Array, wanted: bool) -> Array:
+    return x.conj() if wanted and x.dtype.kind == "c" else x
