@@ -46,6 +46,7 @@ def main() -> None:
     if "dense" in options.suites:
         side, height = 16 * round(256 * scale) or 16, 4 * size
         print_table(f"gemm, {side}³", dense.gemm(side, on_gpu))
+        print_table("gemm in float32, other shapes", dense.other_shapes(side, on_gpu))
         print_table(f"gemv, {side}²", dense.gemv(side, on_gpu))
         print_table(f"Tall, skinny products, {height:,} × k float64", dense.tall(height, on_gpu))
     if "sweep" in options.suites:

@@ -18,11 +18,11 @@ PRODUCTS = [
     ("32F", "complex64", 1e-5),
     ("64F", "complex128", 1e-13),
     ("64F_PEDANTIC", "float64", 1e-13),
-    ("32F_FAST_TF32", "float32", 1e-3),
-    ("32F_FAST_16F", "float32", 1e-3),
-    ("32F_FAST_16BF", "float32", 1e-2),
-    ("32F", "float16", 1e-3),
-    ("16F", "float16", 1e-2),
+    ("32F_FAST_TF32", "float32", 3e-3),
+    ("32F_FAST_16F", "float32", 3e-3),
+    ("32F_FAST_16BF", "float32", 3e-2),
+    ("32F", "float16", 3e-3),
+    ("16F", "float16", 3e-2),
     ("32I", "int8", 0.0),
 ]
 CUDA_DATA_TYPES = {
@@ -52,8 +52,8 @@ def peer_product(a: Any, b: Any, c: Any, compute: str, on_gpu: bool) -> Callable
         return None
     if b.ndim == 1:
         return partial(cublas.gemv, "N", 1.0, a, b, 0.0, c)
-    one, zero = np.ones(1, np.float32 if compute == "32F" else c.dtype), np.zeros(2, np.float64)
-    one = one.astype(np.result_type(one, c.dtype))
+    scalar = np.result_type(c.dtype, np.float32) if compute == "32F" else c.dtype
+    one, zero = np.ones(1, scalar), np.zeros(1, scalar)
     # cuBLAS reads C order as the transpose, so it is asked for cᵀ = bᵀ·aᵀ.
     b_, a_, c_ = (
         (x.data.ptr, CUDA_DATA_TYPES[x.dtype.name], max(x.strides) // x.itemsize) for x in (b, a, c)
@@ -70,7 +70,8 @@ def compare(a: Any, b: Any, compute: str, bound: float, on_gpu: bool) -> tuple[f
     """Our seconds and the peer's. Both answers are checked, on a sample of the result."""
     product = partial(blas.gemv, a, b) if b.ndim == 1 else partial(blas.gemm, a, b, compute=compute)
     c = product()
-    rows, last = slice(None, None, len(a) // 4 or 1), np.s_[-1:] if b.ndim == 2 else np.s_[None]
+    rows = slice(None, None, len(a) // (64 if len(b) < 10**5 else 4) or 1)
+    last = np.s_[-1:] if b.ndim == 2 else np.s_[None]  # the last column, as a row
     wide = np.result_type(a.dtype, np.float64)
     expected = (a[rows].astype(wide) * b.T[last]).sum(axis=1)
 
@@ -79,7 +80,7 @@ def compare(a: Any, b: Any, compute: str, bound: float, on_gpu: bool) -> tuple[f
         taken = kernel_time(work, on_gpu, calls=5 if a.size * c.shape[-1] > 1e10 else 20)
         found = c.T[last][0, rows]
         error = abs(found - expected).max() / abs(expected).max()
-        check(float(error), 3 * bound, f"{who} product of {a.shape} and {b.shape} in {compute}")
+        check(float(error), bound, f"{who} product of {a.shape} and {b.shape} in {compute}")
         return taken
 
     peer = peer_product(a, b, c, compute, on_gpu)
@@ -106,6 +107,20 @@ def gemm(n: int, on_gpu: bool) -> Iterator[dict[str, Any]]:
         yield {"compute": compute, "operands": dtype, **_row("TFLOP/s", *times, on_gpu, work)}
 
 
+def other_shapes(n: int, on_gpu: bool) -> Iterator[dict[str, Any]]:
+    """Where copying the operands into panels, and launching, count for more."""
+    cubes = [(side, side, side) for side in (n // 8, 25 * n // 64, n - 1)]
+    slabs = [(4 * n, 64, n // 4), (n, 8, n), (n, n, 64), (64, 64, 256 * n)]
+    for rows, columns, depth in cubes + slabs:
+        a = random_array((rows, depth), "float32", on_gpu)
+        b = random_array((depth, columns), "float32", on_gpu)
+        times = compare(a, b, "32F", 3e-4, on_gpu)
+        yield {
+            "rows × columns × depth": f"{rows} × {columns} × {depth}",
+            **_row("µs", *times, on_gpu),
+        }
+
+
 def gemv(n: int, on_gpu: bool) -> Iterator[dict[str, Any]]:
     for compute, dtype, bound in PRODUCTS[:2]:
         a, x = random_array((n, n), dtype, on_gpu), random_array((n,), dtype, on_gpu)
@@ -122,6 +137,6 @@ def tall(n: int, on_gpu: bool) -> Iterator[dict[str, Any]]:
     for k in (4, 8, 16, 32):
         x, c = random_array((n, k), "float64", on_gpu), random_array((k, k), "float64", on_gpu)
         for name, a, b in [("XᵀY", x.T, x[::-1].copy()), ("X·C", x, c)]:
-            ours, peer = compare(a, b, "64F", 1e-11, on_gpu)
+            ours, peer = compare(a, b, "64F", 3e-11, on_gpu)
             speed = {"GB/s": 2e-9 * x.nbytes / ours}
             yield {"product": name, "k": k, **speed, **_row("µs", ours, peer, on_gpu)}

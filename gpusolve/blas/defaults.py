@@ -10,37 +10,41 @@ from gpusolve.runtime.gpu import Card
 
 NARROW = 64
 
-# The rows, columns and depth at which the tuner times each class.
-SHAPES = {
-    "small": (512, 512, 512),
-    "medium": (1600, 1600, 1600),
-    "large": (4096, 4096, 4096),
-    "narrow": (16384, NARROW, 1024),
+# The rows, columns and depth at which the tuner times each class. One size would favour the tiles
+# that happen to divide it evenly among the multiprocessors.
+SIZES = {
+    "small": [(n, n, n) for n in (320, 512, 800)],
+    "medium": [(n, n, n) for n in (1024, 1600, 2400)],
+    "large": [(n, n, n) for n in (3000, 3500, 4096)],
+    "narrow": [(16384, NARROW, 1024), (30000, 40, 500), (4000, 24, 4000)],
 }
 
-_ORDINARY = {
-    "small": Tiling(32, 64, 16, 32, 16, 3),
-    "medium": Tiling(64, 128, 16, 64, 32, 3),
-    "large": Tiling(128, 128, 16, 64, 32, 3),
-    "narrow": Tiling(64, 64, 16, 32, 32, 3),
-}
-_ORDINARY_DOUBLE = {
-    "small": Tiling(32, 64, 16, 32, 16, 3),
-    "medium": Tiling(64, 64, 16, 32, 32, 3),
-    "large": Tiling(128, 128, 16, 64, 32, 3),
-    "narrow": Tiling(64, 64, 16, 32, 32, 3),
-}
-_TENSOR = {
-    "small": Tiling(32, 64, 8, 32, 16, 3),
-    "medium": Tiling(64, 128, 4, 64, 32, 3),
-    "large": Tiling(128, 128, 4, 64, 64, 3),
-    "narrow": Tiling(64, 64, 8, 32, 32, 3),
-}
-_TENSOR_DOUBLE = {
-    "small": Tiling(32, 64, 4, 32, 16, 3),
-    "medium": Tiling(64, 64, 4, 32, 32, 3),
-    "large": Tiling(128, 128, 4, 64, 32, 3),
-    "narrow": Tiling(64, 64, 4, 32, 32, 3),
+# For each class: on ordinary cores, the same in float64, on tensor cores, the same in float64.
+_DEFAULTS = {
+    "small": [
+        Tiling(32, 32, 32, 32, 16, 3),
+        Tiling(32, 32, 16, 32, 16, 3),
+        Tiling(32, 64, 8, 32, 16, 3),
+        Tiling(32, 32, 8, 16, 16, 3),
+    ],
+    "medium": [
+        Tiling(64, 64, 16, 32, 32, 3),
+        Tiling(64, 64, 16, 32, 32, 3),
+        Tiling(64, 128, 4, 64, 32, 3),
+        Tiling(64, 64, 4, 32, 32, 4),
+    ],
+    "large": [
+        Tiling(128, 64, 16, 32, 64, 3),
+        Tiling(128, 64, 16, 32, 64, 3),
+        Tiling(128, 128, 4, 64, 64, 3),
+        Tiling(128, 64, 4, 32, 64, 4),
+    ],
+    "narrow": [
+        Tiling(64, 32, 16, 32, 32, 3),
+        Tiling(64, 32, 16, 32, 32, 3),
+        Tiling(64, 64, 8, 32, 32, 3),
+        Tiling(64, 32, 4, 32, 32, 4),
+    ],
 }
 
 
@@ -52,12 +56,10 @@ def shape_class(rows: int, columns: int) -> str:
 
 @cache
 def default_tiling(card: Card, arithmetic: Arithmetic, shape: str) -> Tiling:
-    """The best on an H200, cut down if the card has less shared memory."""
-    single, double = (
-        (_TENSOR, _TENSOR_DOUBLE) if arithmetic.tensor else (_ORDINARY, _ORDINARY_DOUBLE)
-    )
-    tiling = (double if arithmetic.sum.itemsize == 8 else single)[shape]
-    while not tiling.resident(arithmetic, card):
+    """Chosen on an H200, and cut down if the card has less shared memory."""
+    tiling = _DEFAULTS[shape][2 * arithmetic.tensor + (arithmetic.sum.itemsize == 8)]
+    # With a single block, a multiprocessor would idle at every barrier.
+    while tiling.resident(arithmetic, card) < 2:
         if tiling.stages > 2:
             tiling = tiling._replace(stages=tiling.stages - 1)
         else:

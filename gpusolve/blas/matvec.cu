@@ -38,7 +38,7 @@ KERNEL dot_rows(Index n, Shape shape, Matrix<T> a, const T* x, Output<T> y) {
     const Index i = Index(blockIdx.x / slices) * (BLOCK / team) + threadIdx.x / team;
     const Index first = Index(slice * team + threadIdx.x % team) * Shape::PACK;
 
-    admit_next();
+    take_turn();
     T sum = 0;
     for_each_term<Shape::IN_FLIGHT>(
         {first, i < a.rows ? a.columns : 0, Index(slices * team) * Shape::PACK},
@@ -62,7 +62,7 @@ KERNEL add_rows(Index n, Shape shape, Matrix<T> a, const T* x, Output<T> y) {
     const unsigned slice = blockIdx.x / strips;
     const Index j = (Index(blockIdx.x % strips) * team + threadIdx.x % team) * Shape::PACK;
 
-    admit_next();
+    take_turn();
     Run sums = {};
     for_each_term<Shape::IN_FLIGHT>(
         {slice * teams + threadIdx.x / team, j < a.columns ? a.rows : 0, shape.slices * teams},

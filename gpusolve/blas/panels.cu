@@ -43,14 +43,15 @@ KERNEL make_panels(Index n, AnyOperand a, AnyOperand b) {
     const AnyOperand operand = blockIdx.x < a.blocks ? a : b;
     const unsigned block = blockIdx.x - (operand.is_b ? a.blocks : 0);
     const unsigned across = (operand.depth + PIECE_DEPTH - 1) / PIECE_DEPTH;
-    const Index top = Index(block / across) * PIECE_ROWS,
-                left = Index(block % across) * PIECE_DEPTH;
+    const Index top = Index(block / across) * PIECE_ROWS;
+    const Index left = Index(block % across) * PIECE_DEPTH;
 
+    // Neighbouring threads read in whichever direction is the shorter step in memory.
     const bool by_rows = abs(operand.from.column_stride) <= abs(operand.from.row_stride);
     const int row = by_rows ? threadIdx.x / PIECE_DEPTH : threadIdx.x % PIECE_ROWS;
     const int k = by_rows ? threadIdx.x % PIECE_DEPTH : threadIdx.x / PIECE_ROWS;
-    const int row_step = by_rows ? BLOCK / PIECE_DEPTH : 0,
-              k_step = by_rows ? 0 : BLOCK / PIECE_ROWS;
+    const int row_step = by_rows ? BLOCK / PIECE_DEPTH : 0;
+    const int k_step = by_rows ? 0 : BLOCK / PIECE_ROWS;
     Item items[PER_THREAD];
 #pragma unroll
     for (int s = 0; s < PER_THREAD; ++s)
@@ -59,7 +60,7 @@ KERNEL make_panels(Index n, AnyOperand a, AnyOperand b) {
     for (int s = 0; s < PER_THREAD; ++s) piece[row + s * row_step][k + s * k_step] = items[s];
     __syncthreads();
 
-    const Index within = top & (operand.height - 1);  // a power of two
+    const Index within = top & (operand.height - 1);  // of the panel, whose height is a power of 2
     Item* to = operand.to + (top - within) * operand.depth + left * operand.height + within * GROUP;
 #pragma unroll
     for (unsigned s = 0; s < PER_THREAD; ++s) {

@@ -30,10 +30,12 @@ def generate(arithmetic: Arithmetic) -> list[Tiling]:
     ]
 
 
-def candidates(card: Card, arithmetic: Arithmetic, rows: int, columns: int) -> list[Tiling]:
-    """Those that survive pruning for a result of that size, the most promising first."""
+def candidates(
+    card: Card, arithmetic: Arithmetic, sizes: list[tuple[int, int, int]]
+) -> list[Tiling]:
+    """Those that survive pruning for products of these sizes, the most promising first."""
     promises = {
-        each: _promise(card, each, rows, columns)
+        each: sum(_promise(card, each, rows, columns) for rows, columns, _ in sizes)
         for each in generate(arithmetic)
         if each.resident(arithmetic, card) * each.threads >= FEWEST_WARPS * WARP
     }

@@ -4,7 +4,7 @@
 #include "blas/pipeline.cuh"
 
 // Rows are padded with zeros to WIDTH items and move in packs of PACK. A tile has ROWS of them,
-// and a team of DOWN × ACROSS threads shares a result.
+// and a team of DOWN × ACROSS threads shares a result (patch.cuh). tall.py picks the numbers.
 template <int WIDTH_, int PACK_, int ROWS_, int DOWN_, int ACROSS_, bool CONJUGATE_>
 struct Tall {
     static constexpr int WIDTH = WIDTH_, PACK = PACK_, ROWS = ROWS_, DOWN = DOWN_, ACROSS = ACROSS_;

@@ -9,7 +9,7 @@ from functools import cache, singledispatch
 
 import numpy as np
 
-from gpusolve.blas.matrix import ceil_div, matrix, pack_size, power_of_two
+from gpusolve.blas.matrix import PACK_BYTES, ceil_div, matrix, pack_size, power_of_two
 from gpusolve.blas.slices import in_slices
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.gpu import BLOCK, Gpu
@@ -70,15 +70,18 @@ def scaled_gram(
 def _gram_shape(width: int, pack: int, itemsize: int, conjugate: bool) -> tuple[int, Struct]:
     """The rows of a tile, and `Tall` in tall.cu."""
     rows = GRAM_TILE_BYTES // (width * itemsize)
-    side = max(width // (2 if itemsize == 16 else 4), 1)
-    return rows, constants("Tall", width, pack, rows, side, side, int(conjugate))
+    # A thread's patch is 4 × 4. The widest rows need the reuse of 4 × 8 to keep up with memory,
+    # and complex128 has registers for 2 × 2 only.
+    down = max(width // (2 if itemsize == 16 else 4), 1)
+    across = down if itemsize == 16 else min(down, 4)
+    return rows, constants("Tall", width, pack, rows, down, across, int(conjugate))
 
 
 @cache
 def _mix_shape(width: int, pack: int, itemsize: int) -> tuple[int, Struct]:
-    across = max(width * itemsize // 32, 1)  # 32 bytes of a row for each thread
+    across = max(width * itemsize // PACK_BYTES, 1)  # so that a warp writes without gaps
     down = BLOCK // across
-    rows = down * (4 if width == WIDEST and itemsize <= 8 else 2)
+    rows = down * (8 if width == WIDEST and itemsize == 8 else 4)  # wide rows must repay loading c
     return rows, constants("Tall", width, pack, rows, down, across, 0)
 
 

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
@@ -92,6 +94,19 @@ def test_fast_types_round_to_nearest_even_within_their_range(device, name, bits)
     a, one = device.array(np.array(given, "f4")[:, None]), device.array(np.ones((1, 1), "f4"))
     found = device.host(blas.gemm(a, one, compute=f"32F_FAST_{name}"))
     assert np.array_equal(found[:, 0], expected, equal_nan=True)
+
+
+@pytest.mark.parametrize("name", CUBLAS)
+def test_tensor_cores_run_all_but_float32_and_the_pedantic_types(device, monkeypatch, name):
+    if device.kind == "cpu" or device.backend.card.architecture < 80:
+        pytest.skip("needs tensor cores for every format")
+    ran, a = [], np.ones((40, 40), {"16F": "f2", "32F": "f4", "64F": "f8", "32I": "i1"}[name[:3]])
+    monkeypatch.setattr(
+        device.backend, "_prepare", lambda kernel, *_: ran.append(kernel.name) or Mock()
+    )
+    blas.gemm(device.array(a), device.array(a), compute=name)
+    ordinary = name == "32F" or "PEDANTIC" in name
+    assert ran == ["make_panels", "tiled_product" if ordinary else "tensor_product"]
 
 
 def test_half_precision_sums_only_on_request(device):

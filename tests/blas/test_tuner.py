@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gpusolve import blas
-from gpusolve.blas import defaults, general, space, tuner, winners
+from gpusolve.blas import defaults, general, space, trial, tuner, winners
 from gpusolve.blas.compute import ComputeType, arithmetic_of, usual_dtype
 from gpusolve.blas.tiling import Tiling
 from gpusolve.runtime import select
@@ -40,24 +40,26 @@ def gpu(device, monkeypatch):
         pytest.skip("only a GPU is tuned")
     monkeypatch.setattr(tuner, "candidates", lambda *_: [RIVAL])
     if device.kind == "emulated":
-        monkeypatch.setitem(defaults.SHAPES, "small", (40, 40, 40))
-        monkeypatch.setattr(tuner, "CHECK_SHAPE", (70, 67, 100))
+        monkeypatch.setitem(defaults.SIZES, "small", [(40, 40, 40), (33, 9, 20)])
+        monkeypatch.setattr(trial, "CHECK_SIZE", (70, 67, 100))
     return device
 
 
-def give_times(monkeypatch, rival):
-    """Replaces the clock: the default takes one second."""
-    monkeypatch.setattr(tuner._Trial, "_clock", lambda _, t: lambda: rival if t == RIVAL else 1.0)
+def give_speeds(monkeypatch, rival=(2, 2)):
+    """Replaces the clock. The default's speed is 1 at both sizes."""
+    monkeypatch.setattr(
+        trial.Trial, "_speeds", lambda _, t: np.array(rival if t == RIVAL else (1, 1))
+    )
 
 
 @pytest.mark.parametrize("card", [TURING, AMPERE, HOPPER], ids=lambda card: card.model)
 def test_defaults_and_candidates_fit_the_card(card):
     for compute in ComputeType:
         arithmetic = arithmetic_of(compute, usual_dtype(compute)).on(card.architecture)
-        for shape, (rows, columns, _) in defaults.SHAPES.items():
-            assert defaults.shape_class(rows, columns) == shape
+        for shape, sizes in defaults.SIZES.items():
+            assert {defaults.shape_class(*size[:2]) for size in sizes} == {shape}
             everything = space.generate(arithmetic)
-            survivors = space.candidates(card, arithmetic, rows, columns)
+            survivors = space.candidates(card, arithmetic, sizes)
             assert 0 < len(survivors) < 0.7 * len(everything)
             for tiling in [defaults.default_tiling(card, arithmetic, shape), *survivors]:
                 assert tiling in everything
@@ -73,9 +75,11 @@ def test_tune_reports_and_saves(gpu):
     assert all(str(each) in str(report) for each in (report.card, report.path, outcome.tiling))
 
 
-@pytest.mark.parametrize(("rival", "wins"), [(0.9, True), (0.995, False), (1.1, False)])
+@pytest.mark.parametrize(
+    ("rival", "wins"), [((1.1, 1.0), True), ((1.01, 1.01), False), ((0.9, 2), False)]
+)
 def test_gemm_uses_a_clear_winner(gpu, monkeypatch, rival, wins):
-    give_times(monkeypatch, rival)
+    give_speeds(monkeypatch, rival)
     blas.tune(60, compute="32F", shapes="small")
     forget()
     used, a = [], gpu.array(np.ones((40, 40), "f4"))
@@ -89,14 +93,14 @@ def test_a_wrong_tiling_cannot_win(gpu, monkeypatch):
         terms = -1 if tiling == RIVAL else None
         general.multiply(device, arithmetic, tiling, alpha, a[:, :terms], b[:terms], *rest)
 
-    give_times(monkeypatch, 0.5)
-    monkeypatch.setattr(tuner, "multiply", faulty)
+    give_speeds(monkeypatch)
+    monkeypatch.setattr(trial, "multiply", faulty)
     with pytest.warns(RuntimeWarning, match="wrong answer"):
         assert blas.tune(60, compute="32F", shapes="small").outcomes[0].tiling != RIVAL
 
 
 def test_a_spent_budget_leaves_the_default(gpu, monkeypatch):
-    give_times(monkeypatch, 0.5)
+    give_speeds(monkeypatch)
     (outcome,) = blas.tune(1e-9, compute=[68], shapes=["small"]).outcomes
     assert outcome.timed == 1
     assert outcome.tiling != RIVAL
