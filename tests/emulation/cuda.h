@@ -10,6 +10,8 @@
 static bool followed;
 #define ON_FOLLOW_PREVIOUS followed = true
 
+static int dynamic_shared_bytes;
+
 struct Dimension {
     unsigned x;
 };
@@ -18,7 +20,7 @@ extern Dimension threadIdx, blockIdx, gridDim;
 void __syncthreads();
 void __nanosleep(unsigned);             // lets the other blocks run
 const int* exchange_in_warp(int word);  // waits for the warp; returns every lane's word
-void run_grid(void (*thread)(void**), void** parameters, int blocks, bool backwards);
+void run_grid(void (*thread)(void**), void** parameters, int blocks, int threads, bool backwards);
 
 inline void __threadfence() {}
 inline void __syncwarp() { exchange_in_warp(0); }
@@ -76,12 +78,14 @@ template <class T>
 bool isfinite(T x) {
     return __builtin_isfinite(x);
 }
+inline long long abs(long long x) { return x < 0 ? -x : x; }
 inline float fabs(float x) { return __builtin_fabsf(x); }
 inline double fabs(double x) { return __builtin_fabs(x); }
 inline float hypot(float x, float y) { return __builtin_hypotf(x, y); }
 inline double hypot(double x, double y) { return __builtin_hypot(x, y); }
 #define memcpy __builtin_memcpy
 #define sqrt __builtin_sqrt
+#define log __builtin_log
 #define fmax __builtin_fmax
 #define fmin __builtin_fmin
 #define ldexp __builtin_ldexp
