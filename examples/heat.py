@@ -20,7 +20,8 @@ SPOTS = [(0.3, 0.35, 0.09), (0.68, 0.62, 0.07), (0.35, 0.75, 0.05)]  # x, y and 
 
 def hot_spots(side: int) -> np.ndarray:
     x, y = np.meshgrid(*[(np.arange(side) + 0.5) / side] * 2)
-    return sum(np.exp(-((np.hypot(x - a, y - b) / radius) ** 4)) for a, b, radius in SPOTS).ravel()
+    spots = [np.exp(-((np.hypot(x - a, y - b) / radius) ** 4)) for a, b, radius in SPOTS]
+    return np.sum(spots, axis=0).ravel()
 
 
 def differences(side: int) -> sp.csr_array:

@@ -78,6 +78,15 @@ def test_json_reports_what_was_asked_and_done(device):
     }
 
 
+@pytest.mark.parametrize("method", ["auto", "gmres"])
+def test_a_matrix_that_is_not_symmetric(method):
+    Path("upper.txt").write_text("1 1 2\n1 2 3\n2 2 2\n")
+    Path("b.txt").write_text("5 2")
+    run(f"solve upper.txt --layout triplets -b b.txt --method {method} -o x.npy")
+    assert relative_error(np.load("x.npy"), [1, 1]) < 1e-7
+    assert "not symmetric" in run("solve upper.txt --layout triplets --method cg", 3).stderr
+
+
 def test_json_has_no_nan(capsys):
     print_json({"a": np.nan, "b": np.inf, "c": 1.5})
     assert json.loads(capsys.readouterr().out) == {"a": None, "b": None, "c": 1.5}
@@ -153,6 +162,7 @@ def test_bad_input_exits_with_2_and_changes_nothing(folder, arguments, message):
 
 def test_what_the_machine_lacks_exits_with_1(no_gpu, monkeypatch):
     assert "(no card). Run 'gpusolve info'" in run("solve A.mtx --device cuda", 1).stderr
+    assert "Run 'gpusolve info'" in run("tune", 1).stderr
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert "pip install matplotlib" in run("solve missing.mtx --plot p.png", 1).stderr
     monkeypatch.setattr(solve, "Solver", lambda *A, **options: np.empty(2**55))
@@ -233,7 +243,7 @@ def test_info_gives_the_fix(monkeypatch, problem, driver, builds, fix):
 
 
 def test_tune_prints_what_the_tuner_returns(monkeypatch):
-    monkeypatch.setattr(gpusolve.blas, "tune", lambda budget: f"[a]\n{budget} s", raising=False)
+    monkeypatch.setattr(gpusolve.blas, "tune", lambda budget: f"[a]\n{budget} s")
     assert run("tune --budget 2.5").stdout == "[a]\n2.5 s\n"
 
 

@@ -50,8 +50,8 @@ def inspect(
             ("components", f"{facts['components']:,}"),
             ("null space", f"dimension {facts['nullity']:,}" if facts["nullity"] else "none found"),
             ("device", system.device.name),
-            ("choice", f"{first.method} with {first.precond_name}: {first.reason}"),
-            *[("fallback", f"{each.method} with {each.precond_name}") for each in fallbacks],
+            ("choice", f"{first}: {first.reason}"),
+            *[("fallback", str(each)) for each in fallbacks],
         ]
     if as_json:
         print_json(facts)

@@ -14,6 +14,5 @@ def tune(
     budget: Annotated[float, typer.Option(metavar="SECONDS", help="How long to search.")] = 120.0,
 ) -> None:
     """Find the fastest dense matrix kernels for this GPU, and keep them for later runs."""
-    tuning = blas.tune(budget=budget)  # type: ignore[attr-defined, unused-ignore]
-    for line in str(tuning).splitlines():
+    for line in str(blas.tune(budget=budget)).splitlines():
         say(line)
