@@ -42,7 +42,7 @@ def install(*extras: str | None) -> None:
 def main() -> int:
     task, *options = sys.argv[1:] or [""]
     if task == "example":
-        install("examples", cuda_extra())
+        install("plot", cuda_extra())
         return subprocess.call([PYTHON, ROOT / "examples" / "poisson.py", *options])
     if task == "test":
         # Without a GPU, the extra still brings NVRTC, with which the tests compile the kernels.

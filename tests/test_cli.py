@@ -83,7 +83,7 @@ def test_a_matrix_that_is_not_symmetric(method):
     Path("upper.txt").write_text("1 1 2\n1 2 3\n2 2 2\n")
     Path("b.txt").write_text("5 2")
     run(f"solve upper.txt --layout triplets -b b.txt --method {method} -o x.npy")
-    assert relative_error(np.load("x.npy"), [1, 1]) < 1e-7
+    assert relative_error(np.load("x.npy"), np.ones(2)) < 1e-7
     assert "not symmetric" in run("solve upper.txt --layout triplets --method cg", 3).stderr
 
 
