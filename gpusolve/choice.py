@@ -19,7 +19,7 @@ from gpusolve.sparse.system import MatrixSystem, System
 
 METHODS: dict[str, type[Method]] = {
     each.name: each for each in (ConjugateGradients, Minres, Bicgstab, Gmres)
-}
+} | {"block_cg": ConjugateGradients}  # which is what it becomes on one column
 PRECONDITIONERS: dict[str, type[Preconditioner]] = {
     each.name: each for each in (Jacobi, IncompleteLU, IncompleteCholesky, Multigrid)
 }
@@ -40,6 +40,7 @@ class Choice(NamedTuple):
     budget: int | None = None  # the steps after which the next choice takes over
     patience: int | None = None  # or the steps without progress
     restart: int = 0  # of GMRES
+    together: str | None = None  # what several columns share: "block_cg", or "cg" side by side
     trusted: bool = False  # run it even if it does not fit A
 
     @property
@@ -82,13 +83,15 @@ def plan(
     choices: dict[tuple[str, str, int, bool], Choice] = {}
     for choice in _automatic(system, may_probe=is_free and not has_multigrid):
         if not is_free:
-            choice = choice._replace(precond=precond, budget=None)
+            choice = choice._replace(precond=precond, budget=None, patience=None)
         if method != "auto":
             choice = choice._replace(method=method, restart=0)
             if is_free and METHODS[method].needs_hermitian and not _is_definite(choice, system):
                 continue
         if method != "auto" and not is_free:
             choice = choice._replace(reason="as asked")
+        if METHODS[choice.method] is ConjugateGradients:
+            choice = choice._replace(together="cg" if method == "cg" else "block_cg")
         choice = choice._replace(restart=max(choice.restart, restart))
         key = (choice.method, choice.precond_name, choice.restart, bool(choice.budget))
         choices.setdefault(key, choice)
@@ -98,7 +101,8 @@ def plan(
         earlier = [each._replace(budget=each.budget or _share(each, system.n)) for each in earlier]
     patience = 1000 + system.n // 100
     earlier = [
-        each if each.method == "cg" else each._replace(patience=patience) for each in earlier
+        each if each.together or each.patience else each._replace(patience=patience)
+        for each in earlier
     ]
     return [*earlier, last._replace(budget=None, patience=patience if method == "auto" else None)]
 
@@ -136,7 +140,7 @@ def _automatic(system: System, may_probe: bool) -> list[Choice]:
     elif facts.coupling <= LAPLACIAN_COUPLING and not (
         facts.missing_diagonal or facts.complex_diagonal
     ):
-        choices.append(Choice("bicgstab", "amg", f"A {kind}, but like a Laplacian"))
+        choices.append(Choice("bicgstab", "amg", f"A {kind}, but like a Laplacian", patience=200))
     if system.hermitian:
         choices.append(Choice("minres", "jacobi", "A is symmetric but indefinite"))
     choices += [Choice("bicgstab", "ilu", f"A {kind}"), Choice("gmres", "ilu")]

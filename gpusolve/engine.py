@@ -1,15 +1,18 @@
-"""A system with its plan: builds preconditioners and drivers as needed, and solves one column."""
+"""A system with its plan: builds preconditioners and drivers as needed, and corrects columns."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpusolve.choice import METHODS, PRECONDITIONERS, Choice, misfit
+from gpusolve.krylov.block_cg import BlockCg
 from gpusolve.krylov.driver import Driver
-from gpusolve.krylov.method import Problem
+from gpusolve.krylov.method import Method, Problem
 from gpusolve.krylov.refinement import SUCCESSES, Observers, Refinement
+from gpusolve.krylov.together import correct_together
 from gpusolve.precond.base import Preconditioner
 from gpusolve.precond.diagonal import no_preconditioner
 from gpusolve.precond.incomplete.elimination import PivotError
@@ -19,6 +22,8 @@ from gpusolve.sparse.operator import CallerOperator, Operator
 from gpusolve.sparse.projection import Deflated
 from gpusolve.sparse.system import MatrixSystem, System
 from gpusolve.stopwatch import Stopwatch
+
+FEWEST_TOGETHER = 4  # fewer columns are faster one by one
 
 
 class Request(NamedTuple):
@@ -43,7 +48,7 @@ class Engine:
         """`previous` had the same pattern; its preconditioner may save work."""
         self.system, self.plan = system, plan
         self._built: dict[str, Preconditioner] = {}
-        self._last_driver: tuple[Any, Driver] | None = None
+        self._drivers: dict[bool, tuple[Any, Driver]] = {}
         first = plan[0]
         if not misfit(first, system):
             self._build(first, previous)
@@ -78,50 +83,84 @@ class Engine:
     def built(self) -> list[Preconditioner]:
         return list(self._built.values())
 
-    def solve(
-        self, b: Array, x0: Array | None, request: Request, observers: Observers
-    ) -> tuple[Array, Outcome]:
-        """Goes down the plan until a choice succeeds; each starts from the best x so far."""
-        system, callback = self.system, observers.callback
-        if numbering := system.numbering:
-            b, x0 = numbering.inwards(b), None if x0 is None else numbering.inwards(x0)
-
-        def outwards(x: Array) -> Array:
-            return numbering.outwards(x) if numbering else x
-
-        observers = observers._replace(callback=callback and (lambda x: callback(outwards(x))))
+    def begin(self, b: Array, x0: Array | None, request: Request) -> Refinement:
+        """A column, in the system's own numbering."""
+        system = self.system
         A = system.operator(request.home, request.dtype)
         if len(self.plan) > 1 or system.nullspace:
             system.find_symmetry(A, request.dtype)
-        column = Refinement(system, A, b, x0, request.dtype, request.tolerances)
-        fitting = [choice for choice in self.plan if not misfit(choice, system)]
-        last = (fitting or self.plan)[0]
-        status = column.verdict() or misfit(last, system)
+        return Refinement(system, A, b, x0, request.dtype, request.tolerances)
+
+    def shares_passes(self, width: int) -> bool:
+        """Whether that many columns should be solved together."""
+        first = self.plan[0]
+        if first.together is None or misfit(first, self.system):
+            return False
+        if first.method == "block_cg":
+            return True
+        if not isinstance(system := self.system, MatrixSystem) or first.precond_name == "operator":
+            return False
+        # A stencil costs almost nothing to read, so sharing it saves nothing.
+        return width >= FEWEST_TOGETHER and system.matrix.storage != "stencil table"
+
+    def share(
+        self,
+        columns: list[Refinement],
+        width: int,
+        request: Request,
+        callback: Callable[[list[Array]], None] | None,
+        progress: Callable[[int, float], None] | None,
+    ) -> Choice | None:
+        """Gives the columns one run together, and returns what it used; or leaves them alone."""
+        choice = self.plan[0]
+        is_plain = all(column.weights is None for column in columns)
+        if not (is_plain and request.maxiter and any(column.can_improve for column in columns)):
+            return None
+        driver = self._driver(choice, None, request, width)
+        limit = min(request.maxiter, choice.budget or request.maxiter)
+        correct_together(columns, driver, limit, callback, progress)
+        return choice._replace(method=choice.together)
+
+    def finish(
+        self, column: Refinement, request: Request, observers: Observers, last: Choice | None
+    ) -> Outcome:
+        """Goes down the plan until a choice succeeds; each starts from the best x so far."""
+        fitting = [choice for choice in self.plan if not misfit(choice, self.system)]
+        last = last or (fitting or self.plan)[0]
+        status = column.verdict() or misfit(last, self.system)
         for choice in fitting:
-            if status in SUCCESSES or (status and column.iterations >= request.maxiter):
+            if status in SUCCESSES or column.iterations >= request.maxiter:
                 break
             if status == "not_positive_definite" and METHODS[choice.method].needs_definite:
                 continue
             last, status = choice, self._try(choice, column, request, observers)
-        assert status is not None
-        return outwards(column.x), Outcome(status, last, column.relative_residual, column.history)
+        return Outcome(status or "maxiter", last, column.relative_residual, column.history)
 
     def _try(
         self, choice: Choice, column: Refinement, request: Request, observers: Observers
     ) -> str:
-        key = (id(choice), column.weights is None, request.home, request.dtype)
-        if self._last_driver is None or self._last_driver[0] != key:
-            self._last_driver = None  # only one is kept, since each holds several vectors
-            with request.stopwatch.timing("setup"):
-                if failure := self._build(choice):
-                    return failure
-                problem = self._problem(choice, column.weights, request)
-                self._last_driver = key, Driver(METHODS[choice.method](problem))
+        with request.stopwatch.timing("setup"):
+            if failure := self._build(choice):
+                return failure
         limit = min(request.maxiter, column.iterations + (choice.budget or request.maxiter))
-        status = column.improve(self._last_driver[1], limit, observers)
+        status = column.improve(self._driver(choice, column.weights, request), limit, observers)
         if status not in SUCCESSES:
             column.discard_if_diverged()
         return status
+
+    def _driver(self, choice: Choice, weights: Array, request: Request, width: int = 1) -> Driver:
+        """Only the last for one column and the last for a block are kept, as they hold vectors."""
+        slot, key = width > 1, (id(choice), weights is None, request.home, request.dtype, width)
+        if slot not in self._drivers or self._drivers[slot][0] != key:
+            self._drivers.pop(slot, None)
+            with request.stopwatch.timing("setup"):
+                problem = self._problem(choice, weights, request)
+                if width > 1:
+                    method: Method = BlockCg(problem, width, coupled=choice.together == "block_cg")
+                else:
+                    method = METHODS[choice.method](problem)
+                self._drivers[slot] = key, Driver(method)
+        return self._drivers[slot][1]
 
     def _problem(self, choice: Choice, weights: Array, request: Request) -> Problem:
         system, (A, M) = self.system, self.operators(choice, request.home, request.dtype)

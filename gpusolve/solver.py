@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 import warnings
 from collections.abc import Callable
@@ -29,6 +30,7 @@ from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.operator import is_operator
 from gpusolve.sparse.renumber import better_order, renumbered
 from gpusolve.sparse.system import MatrixSystem, OperatorSystem, System, check_square
+from gpusolve.sparse.transpose import adjoint
 from gpusolve.sparse.validate import same_pattern
 from gpusolve.stopwatch import Stopwatch
 
@@ -179,6 +181,22 @@ class Solver:
             lines.append(f"if that fails, {'; then '.join(map(str, fallbacks))}")
         built = [self._precond] if isinstance(self._precond, Preconditioner) else engine.built
         return "\n  ".join("\n".join([*lines, *map(repr, built)]).splitlines())
+
+    def _adjoint(self) -> Solver:
+        """A solver for Aᴴ. It shares all of this one's set-up that holds for Aᴴ too."""
+        with self._lock, self._device.activate():
+            engine = self._open_engine()
+            old = engine.system
+            if old.hermitian:
+                return self
+            if not isinstance(old, MatrixSystem):
+                raise ValueError("the adjoint needs A's entries; pass a matrix, not an operator")
+            other, matrix = copy.copy(self), adjoint(old.matrix).fastest()
+            other._precond = self._precond if isinstance(self._precond, str) else "auto"
+            system = MatrixSystem(matrix, None, old.numbering)
+            reusable = engine if matrix.pattern is old.matrix.pattern else None
+            other._engine = Engine(system, other._plan(system), reusable)
+            return other
 
     def _open_engine(self) -> Engine:
         if self._engine is None:

@@ -44,6 +44,22 @@ def magnetic(n, strength=0.01):
     return sp.csr_array(upper + upper.conj().T + 4 * sp.eye_array(n * n))
 
 
+def windy(n, speed=0.5):
+    """Upwind convection-diffusion in a steady diagonal wind: not symmetric."""
+    T = sp.diags_array([-1 - speed, 2 + speed, -1.0], offsets=[-1, 0, 1], shape=(n, n))
+    return sp.csr_array(sp.kronsum(T, T))
+
+
+def rim(n):
+    """Which points of an n × n grid lie on its edge."""
+    return np.pad(np.zeros((n - 2, n - 2)), 1, constant_values=1).ravel() > 0
+
+
+def with_identity_rim(n, factor=1.0):
+    inside = sp.diags_array(factor * ~rim(n))
+    return sp.csr_array(inside @ grid(n) + sp.diags_array(1.0 * rim(n)))
+
+
 def random_vector(rng, shape, dtype=np.float64):
     real = rng.standard_normal(shape)
     is_complex = np.dtype(dtype).kind == "c"

@@ -5,10 +5,10 @@ import pytest
 import scipy.sparse as sp
 
 from gpusolve import ConvergenceError, Solver, solve
-from tests.reference import grid, line, relative_error, true_residual
+from tests.reference import grid, line, relative_error, rim, true_residual
 
 
-@pytest.fixture(params=["none", "jacobi", "amg"])
+@pytest.fixture(params=["none", "jacobi", "ilu", "amg"])
 def run(request, device):
     def run(A, b, method="auto", **options):
         solver = Solver(device.matrix(sp.csr_array(A)), method=method, precond=request.param)
@@ -67,10 +67,9 @@ def test_the_opposite_sign(run):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_boundary_values_set_by_penalty(device, run, penalty, dtype):
     m = device.size(100, 20)
-    rim = np.pad(np.zeros((m - 2, m - 2)), 1, constant_values=1).ravel() > 0
     A = grid(m)
-    A.setdiag(np.where(rim, penalty, 4))
-    result, x = run(A.astype(dtype), (penalty * rim).astype(dtype))
+    A.setdiag(np.where(rim(m), penalty, 4))
+    result, x = run(A.astype(dtype), (penalty * rim(m)).astype(dtype))
     if result.precond != "none" or result.converged:
         assert result.converged
         assert abs(x - 1).max() <= (1e-5 if dtype == np.float64 else 1e-2)

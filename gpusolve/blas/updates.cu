@@ -15,6 +15,11 @@ KERNEL scal(Index n, T alpha, Vector<T> x) {
     stream(n, [&](Index i) { return x[i]; }, [&](Index i, T item) { x[i] = alpha * item; });
 }
 
+template <class T>
+KERNEL copy(Index n, Vector<T> x, Vector<T> y) {
+    for (Index i : my_items(n)) y[i] = x[i];
+}
+
 // out = alpha·x + y, computed in double precision and rounded to out's type. y may be null.
 template <class X, class Y, class Out>
 KERNEL combine(Index n, double alpha, const X* x, const Y* y, Out* out) {

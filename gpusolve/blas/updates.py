@@ -19,6 +19,12 @@ def scal(start: int, stop: int, alpha: complex, x: Array) -> None:
         x[i] *= alpha
 
 
+@kernel()
+def copy(start: int, stop: int, x: Array, y: Array) -> None:
+    for i in range(start, stop):
+        y[i] = x[i]
+
+
 @kernel(items_per_thread=2)
 def combine(start: int, stop: int, alpha: float, x: Array, y: Array | None, out: Array) -> None:
     for i in range(start, stop):

@@ -37,7 +37,7 @@ class Driver:
         """Takes the norm of `method.r` from `first` to `target`. Returns the status and norms."""
         method = self.method
         history: list[float] = []
-        method.device.run(clear, method.n, method.x)
+        method.device.run(clear, method.x.size, method.x)
         method.monitor.reset(limit, target, method.patience, first)
         method.start()
         status = "running"

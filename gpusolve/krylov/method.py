@@ -38,21 +38,23 @@ class Method(ABC):
     needs_definite: ClassVar[bool] = False
     cycle_length: int | None = None  # the most steps in one run
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.A, self.M = problem, problem.A, problem.M
+    def __init__(self, problem: Problem, width: int = 1) -> None:
+        self.problem, self.width = problem, width
+        self.A, self.M = problem.A, problem.M
         self.device, self.n = problem.A.device, problem.A.shape[0]
         self.monitor = Monitor(self.device)
         self.x, self.r = self.vector(), self.vector()
 
     def vector(self) -> Array:
-        return self.device.zeros(self.n, self.problem.dtype)
+        return self.device.zeros(self.n * self.width, self.problem.dtype)
 
     @property
     def patience(self) -> int:
         """Steps without a new smallest residual after which the method has stagnated."""
-        own = self.M.patience if isinstance(self.M, Preconditioner) else None
+        M = self.problem.M
+        own = M.patience if isinstance(M, Preconditioner) else None
         # CG on a path climbs for n/2 steps, and then converges.
-        return own or self.problem.patience or 2 * self.n + 1000
+        return min(filter(None, (own, self.problem.patience, 2 * self.n + 1000)))
 
     @abstractmethod
     def start(self) -> None: ...

@@ -33,6 +33,15 @@ class Residual(NamedTuple):
     excess: float  # the factor by which it must still fall; at most 1 once it passes
 
 
+class Aim(NamedTuple):
+    """What one run of a method should do, in units that make the residual about 1."""
+
+    scale: float  # of those units
+    unit: float  # the relative residual that 1 stands for
+    first: float
+    target: float
+
+
 class Observers(NamedTuple):
     callback: Callable[[Array], None] | None = None  # of each iterate
     progress: Callable[[int, float], None] | None = None  # of a count and a relative residual
@@ -72,6 +81,7 @@ class Refinement:
         self.x = self._zeros() if x0 is None else self._corrected(None, 1.0, x0.copy())
         self.residual, self._r = self._measure(None if x0 is None else self.x)
         self.history = [self.relative_residual]
+        self._margin = 1.0 if dtype == b.dtype else 0.9  # rounding x adds to the residual
 
     @property
     def iterations(self) -> int:
@@ -81,6 +91,10 @@ class Refinement:
     def relative_residual(self) -> float:
         return self.residual.norm / self.b_norm if self.b_norm else 0.0
 
+    @property
+    def can_improve(self) -> bool:
+        return not self.verdict() and 0 < self.residual.reducible < math.inf
+
     def verdict(self) -> str | None:
         """The success that x has reached, if any."""
         if self.residual.excess > 1 or math.isnan(self.residual.excess):
@@ -89,7 +103,6 @@ class Refinement:
 
     def improve(self, driver: Driver, maxiter: int, observers: Observers) -> str:
         """Corrects x until it passes, `maxiter` is reached in all, or the method gives up."""
-        self._margin = 1.0 if self._dtype == self._b.dtype else 0.9  # rounding x adds a little
         began, patience = self.iterations, driver.method.patience
         while not (status := self.verdict()):
             if self.iterations >= maxiter:
@@ -111,41 +124,51 @@ class Refinement:
             self.x = self._zeros()
             self.residual, self._r = self._measure(None)
 
+    def aim(self, r: Array) -> Aim:
+        """Fills r with the residual, at a size of about 1 whatever the caller's units."""
+        residual = self.residual
+        scale = math.ldexp(1.0, max(math.frexp(residual.reducible)[1] - 1, -1022))
+        unscaled, self._r = self._measure(self.x)[1] if self._r is None else self._r, None
+        self._device.run(combine, r.size, 1 / scale, unscaled, None, r)
+        first = residual.monitored / scale
+        target = first * max(self._margin / residual.excess, DEEPEST_RUN)
+        return Aim(scale, scale / self._b_monitored, first, target)
+
+    def corrected(self, aim: Aim, correction: Array) -> Array:
+        """What x would become. It may overwrite `correction`."""
+        return self._corrected(self.x, aim.scale, correction)
+
+    def accept(self, aim: Aim, correction: Array, norms: list[float], may_rise: bool) -> float:
+        """Takes a run's correction unless it does harm. Returns by how much the residual fell."""
+        x = self.corrected(aim, correction)
+        after, r = self._measure(x)
+        gain = self._gain(self.residual, after)
+        if gain >= (1 / WORST_KEPT if may_rise else 1):
+            self.x, self.residual, self._r = x, after, r
+        if norms:
+            self.history += [*(value * aim.unit for value in norms[:-1]), self.relative_residual]
+        return gain
+
     def _correct_once(self, driver: Driver, maxiter: int, observers: Observers) -> str | None:
         """One run of the method. Returns a status if another would not help."""
-        method, before = driver.method, self.residual
-        if not 0 < before.reducible < math.inf:
+        if not self.can_improve:
             return "breakdown"
-        # The method sees a residual of size about 1, whatever the caller's units.
-        scale = math.ldexp(1.0, max(math.frexp(before.reducible)[1] - 1, -1022))
-        if self._r is None:
-            self._r = self._measure(self.x)[1]
-        self._device.run(combine, method.n, 1 / scale, self._r, None, method.r)
-        self._r = None
-
-        callback, progress = observers
+        method, (callback, progress) = driver.method, observers
+        aim = self.aim(method.r)
 
         def report() -> None:
             if callback is not None:
-                callback(self._corrected(self.x, scale, method.solution()))
+                callback(self.corrected(aim, method.solution()))
 
         def show(norms: list[float]) -> None:
             if progress is not None:
-                progress(self.iterations + len(norms), norms[-1] * scale / self._b_monitored)
+                progress(self.iterations + len(norms), norms[-1] * aim.unit)
 
-        first = before.monitored / scale
-        target = first * max(self._margin / before.excess, DEEPEST_RUN)
         limit = min(maxiter - self.iterations, method.cycle_length or maxiter)
-        ending, norms = driver.run(first, target, limit, callback and report, show)
-        self.history += [value * scale / self._b_monitored for value in norms]
-
-        x = self._corrected(self.x, scale, method.solution())
-        after, r = self._measure(x)
-        gain = self._gain(before, after)
-        if gain >= (1 / WORST_KEPT if ending == "maxiter" and method.needs_definite else 1):
-            self.x, self.residual, self._r = x, after, r
-        if norms:
-            self.history[-1] = self.relative_residual
+        ending, norms = driver.run(aim.first, aim.target, limit, callback and report, show)
+        gain = self.accept(
+            aim, method.solution(), norms, ending == "maxiter" and method.needs_definite
+        )
         if self.verdict():
             return None
         cycle_has_ended = ending == "maxiter" and self.iterations < maxiter
@@ -156,7 +179,7 @@ class Refinement:
             return None
         if ending != "converged" and not cycle_has_ended:
             return ending
-        return "precision_limit" if self._is_at_floor(scale, method.solution()) else "stagnated"
+        return "precision_limit" if self._is_at_floor(aim.scale, method.solution()) else "stagnated"
 
     def _zeros(self) -> Array:
         return self._device.zeros(self._b.size, self._dtype)

@@ -27,6 +27,9 @@ class Scaling(Operator):
     def apply(self, r: Array, z: Array) -> None:
         self.device.run(multiply, r.size, self.factors, r, z)
 
+    def for_columns(self, width: int) -> Operator:
+        return Scaling(self.device, self.factors.repeat(width))
+
 
 class Jacobi(Scaling, Preconditioner):
     name = "jacobi"
@@ -43,6 +46,9 @@ class Identity(Operator):
 
     def apply(self, r: Array, z: Array) -> None:
         self.device.run(combine, r.size, 1.0, r, None, z)
+
+    def for_columns(self, width: int) -> Operator:
+        return Identity(self.device, self.shape[0] * width)
 
 
 def no_preconditioner(system: System) -> Operator:

@@ -14,6 +14,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from gpusolve.compiling import note_compiling
 from gpusolve.runtime.kernel import PACKAGE
 
 
@@ -44,6 +45,7 @@ def compile_kernel(source: Path, expression: str, architecture: int) -> tuple[st
     path = cache_folder() / "kernels" / hashlib.sha256(recipe.encode()).hexdigest()
     if stored := _load(path):
         return stored
+    note_compiling()
 
     names, texts = ([each.encode() for each in part] for part in (included, included.values()))
     program = nvrtc.createProgram(text, source.name, texts, names)

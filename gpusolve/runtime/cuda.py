@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from operator import attrgetter
 from typing import Any, cast
 
@@ -16,6 +16,7 @@ from gpusolve.runtime.compiler import compile_kernel
 from gpusolve.runtime.device import Action, Array
 from gpusolve.runtime.gpu import BLOCK, Card, Gpu, Launch, Mode
 from gpusolve.runtime.kernel import Kernel
+from gpusolve.runtime.memory import explained, is_out_of_memory
 from gpusolve.runtime.overlap import can_overlap, launch_overlapping
 
 OLDEST_ARCHITECTURE = 75
@@ -31,6 +32,7 @@ class Cuda(Gpu):
         count = runtime.getDeviceCount()
         if index >= count:
             raise RuntimeError(f"this machine has {count} GPU(s), numbered from 0")
+        runtime.getDevice()  # fails in a child that was forked from a user of the card
         nvrtc.getVersion()  # fails here, not in the first solve, if NVRTC is missing
         card = runtime.getDeviceProperties(index)
         self.index, self.name = index, f"cuda:{index}"
@@ -52,7 +54,14 @@ class Cuda(Gpu):
     def activate(self) -> Iterator[None]:
         with cupy.cuda.Device(self.index):
             runtime.free(0)  # gives a new thread the context that our launches need
-            yield
+            try:
+                yield
+            except BaseException as error:
+                with suppress(runtime.CUDARuntimeError):
+                    self.synchronize()  # the next call may come on another stream
+                if is_out_of_memory(error):
+                    raise explained(error, self.name) from None
+                raise
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
         return cupy.ndarray(shape, dtype)

@@ -44,9 +44,15 @@ def _open(index: int) -> Device | str:
     try:
         return Cuda(index)
     except Exception as error:
+        if "InitializationError" in str(error):
+            return f"GPU {index} cannot be used after a fork ({error}): start workers with 'spawn'"
         return (
             f"GPU {index} cannot be used ({error}): check that nvidia-smi lists it, and {install}"
         )
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_open.cache_clear)  # a child cannot use its parent's card
 
 
 def device_of(array: Any) -> Device:

@@ -67,7 +67,9 @@ class Struct(NamedTuple):
 def pack(fields: Any, address: Callable[[Any], int]) -> Struct:
     members: list[int] = []
     for field in fields:
-        if isinstance(field, tuple):
+        if hasattr(field, "_fields"):
+            members += memoryview(pack(field, address).encoded).cast("q")
+        elif isinstance(field, tuple):
             members += field
         elif field is None or isinstance(field, int):
             members.append(field or 0)

@@ -1,5 +1,5 @@
-"""Sparse matrix-vector products on our own kernels."""
+"""Sparse matrix products on our own kernels."""
 
-from gpusolve.sparse.multiply import prepare, spmv
+from gpusolve.sparse.multiply import prepare, spmm, spmv
 
-__all__ = ["prepare", "spmv"]
+__all__ = ["prepare", "spmm", "spmv"]

@@ -40,12 +40,11 @@ def read_matrix(
     may share the caller's arrays, and is only fit for products.
     """
     with home_of(A).activate():
+        if keep and is_sparse(A):
+            _check_size(A.shape, A.nnz)  # before a conversion that could take minutes
         shape, indptr, indices, values = _csr_arrays(A)
-    if keep and max(*shape, indices.size) > LARGEST_INDEX:
-        raise ValueError(
-            f"A is {shape[0]:,} x {shape[1]:,} with {indices.size:,} entries, but at most "
-            f"{LARGEST_INDEX:,} rows and entries are supported; split the problem"
-        )
+    if keep:
+        _check_size(shape, indices.size)
     index_type = np.result_type(indptr.dtype, indices.dtype, np.int32)
     narrows = keep and index_type != np.int32  # only once checked, or a bad index could wrap
     indptr = transfer(indptr, device, index_type, copy=keep and not narrows)
@@ -58,6 +57,14 @@ def read_matrix(
         indptr, indices, values = _canonical(device, shape, indptr, indices, values)
         validate(device, shape, indptr, indices, values)  # a sum of duplicates may overflow
     return Matrix.csr(Pattern(device, shape[1], indptr, indices, layout.short_rows), values)
+
+
+def _check_size(shape: tuple[int, ...], entries: int) -> None:
+    if max(*shape, entries) > LARGEST_INDEX:
+        raise ValueError(
+            f"A has shape {shape} and {entries:,} entries, but at most {LARGEST_INDEX:,} rows and "
+            "entries are supported; split the problem"
+        )
 
 
 def _csr_arrays(A: Any) -> tuple[tuple[int, int], Array, Array, Array]:

@@ -11,6 +11,7 @@ from gpusolve.runtime.gpu import WARP, Gpu
 from gpusolve.runtime.kernel import Kernel
 from gpusolve.runtime.reduction import Sum
 from gpusolve.sparse import products
+from gpusolve.sparse.columns import Columns
 from gpusolve.sparse.csr import Csr
 from gpusolve.sparse.diagonals import Diagonals
 from gpusolve.sparse.operator import Operator
@@ -21,13 +22,20 @@ from gpusolve.sparse.stencil import as_diagonals
 class Matrix(Operator):
     """A pattern with values, and the form in which products read them."""
 
-    def __init__(self, pattern: Pattern, form: Csr | Diagonals, values: Array | None) -> None:
-        self.device, self.shape = pattern.device, pattern.shape
+    def __init__(
+        self, pattern: Pattern, form: Csr | Diagonals, values: Array | None, width: int = 1
+    ) -> None:
+        """With a `width`, it multiplies that many interleaved columns."""
+        self.device, self.shape = (
+            pattern.device,
+            (pattern.shape[0] * width, pattern.shape[1] * width),
+        )
+        self._width = width
         self.pattern, self.form = pattern, form
         self.values: Array = values  # in the pattern's order
         self.dtype = np.dtype(np.float32) if form.values is None else form.values.dtype
         self._pieces = pattern.pieces if isinstance(form, Csr) else None
-        self._argument = self.device.struct(form)
+        self._argument = self._as_argument(form)
 
     @classmethod
     def csr(cls, pattern: Pattern, values: Array | None, row_sums: Array | None = None) -> Matrix:
@@ -38,6 +46,13 @@ class Matrix(Operator):
         """The same matrix in the lossless form that moves the fewest bytes."""
         form = as_diagonals(self.pattern, self.values, self.form.row_sums)
         return self if form is None else Matrix(self.pattern, form, self.values)
+
+    def for_columns(self, width: int) -> Matrix:
+        return Matrix(self.pattern, self.form, self.values, width)
+
+    def _as_argument(self, form: Csr | Diagonals) -> Any:
+        rows, width = self.pattern.shape[0], self._width
+        return self.device.struct(form if width == 1 else Columns(form, rows, width))
 
     @property
     def storage(self) -> str:
@@ -55,8 +70,8 @@ class Matrix(Operator):
         if pieces is None or not isinstance(self.form, Csr) or not isinstance(device, Gpu):
             device.run(kernel, self.shape[0], self._argument, x, *arguments)
             return
-        sums = device.empty(self.pattern.size // PIECE + 1, x.dtype)
-        A = device.struct(self.form._replace(piece_sums=sums))
+        sums = device.empty((self.pattern.size // PIECE + 1) * self._width, x.dtype)
+        A = self._as_argument(self.form._replace(piece_sums=sums))
         device.run(sum_pieces, len(pieces) * WARP, A, x, pieces)
         device.run_overlapping(kernel, self.shape[0], A, x, *arguments)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import orth
 
 from gpusolve.blas.norm import norm
 from gpusolve.runtime.arrays import as_array, float_type, move, wide
@@ -16,6 +15,7 @@ from gpusolve.sparse.operator import Operator
 from gpusolve.sparse.projection import AlongVectors, Projection, WithinComponents
 
 NULL_TOLERANCE = 1e-5  # of ‖A·v‖, against that of a random vector as long as v
+DEPENDENT = 1e-10  # a vector with no more of its size outside the others adds nothing
 
 
 class NullSpace(NamedTuple):
@@ -55,9 +55,19 @@ def read_basis(nullspace: Any, n: int, dtype: np.dtype) -> np.ndarray:
     vectors = vectors / sizes
     if vectors.dtype.kind == "c" and dtype.kind != "c":
         vectors = np.hstack([vectors.real, vectors.imag])
-    if vectors.shape[1] == 1:  # an SVD would blur its small entries
-        return vectors / np.sqrt((np.abs(vectors) ** 2).sum())
-    return orth(vectors)
+    return _orthonormal(vectors)
+
+
+def _orthonormal(vectors: np.ndarray) -> np.ndarray:
+    """By Gram-Schmidt: LAPACK would blur small entries, and its bits depend on its threads."""
+    basis: list[np.ndarray] = []
+    for vector in vectors.T:
+        original_size = norm(CPU, vector)
+        for unit in 2 * basis:
+            vector = vector - (unit.conj() * vector).sum() * unit
+        if (size := norm(CPU, vector)) > DEPENDENT * original_size:
+            basis.append(vector / size)
+    return np.stack(basis, axis=1)
 
 
 def spanned_by(
@@ -78,7 +88,7 @@ def spanned_by(
                 "vector of A; correct it, or leave nullspace out"
             )
     if len(vectors) > 1:
-        smooth = device.upload(basis @ basis.conj().sum(axis=0))  # the part of ones in the span
+        smooth = device.upload((basis * basis.conj().sum(axis=0)).sum(axis=1))  # ones, projected
         return NullSpace(AlongVectors(device, vectors), smooth, given=True)
     if parts is None or (count := int(parts.total[0])) == 1:
         return NullSpace(AlongVectors(device, vectors), vectors[0], given=True)

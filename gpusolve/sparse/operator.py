@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpusolve.blas.inner import dot
-from gpusolve.blas.updates import combine
+from gpusolve.blas.updates import combine, copy
 from gpusolve.blas.vector import strided
 from gpusolve.runtime.arrays import as_array, move
 from gpusolve.runtime.device import Array, Device
@@ -34,6 +34,24 @@ class Operator(ABC):
         """r = b − A·x"""
         self.apply(x, r)
         self.device.run(combine, r.size, -1.0, r, b, r)
+
+    def for_columns(self, width: int) -> Operator:
+        """The same map on `width` interleaved columns: on a flattened n × width array."""
+        return _ColumnByColumn(self, width)
+
+
+class _ColumnByColumn(Operator):
+    def __init__(self, A: Operator, width: int) -> None:
+        self.device, self.shape = A.device, (A.shape[0] * width, A.shape[1] * width)
+        self._A, self._width = A, width
+
+    def apply(self, x: Array, y: Array) -> None:
+        device, width = self.device, self._width
+        column, image = device.empty((2, x.size // width), x.dtype)
+        for c in range(width):
+            device.run(copy, column.size, strided(device, x[c::width]), strided(device, column))
+            self._A.apply(column, image)
+            device.run(copy, column.size, strided(device, image), strided(device, y[c::width]))
 
 
 class Composed(Operator):

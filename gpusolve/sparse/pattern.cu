@@ -1,5 +1,5 @@
 // What the GPU derives from a pattern to balance its work.
-#include "sparse/csr.cuh"
+#include "sparse/columns.cuh"
 #include "sparse/rows.cuh"
 
 // The row of every entry, for kernels that give each entry a thread.

@@ -12,7 +12,7 @@ from gpusolve.runtime.gpu import Gpu
 from gpusolve.runtime.kernel import gpu_kernel, jit, kernel
 
 LONG_ROW, PIECE = 256, 64  # as in csr.cuh
-LARGEST_INDEX = 2**31 - 1
+LARGEST_INDEX = 2**31 - 1024  # a loop may step a little past its end
 
 list_pieces = gpu_kernel(__file__, "list_pieces")
 sum_pieces = gpu_kernel(__file__, "sum_pieces")
@@ -39,6 +39,10 @@ class Pattern:
         self.device.run(list_pieces, self.shape[0], self.indptr, found)
         count, any_long = self.device.download(found[0]).tolist()
         return found[1 : 1 + count] if any_long else None
+
+    @cached_property
+    def offsets_on_device(self) -> Array:
+        return self.device.upload(np.array(self.offsets, np.int32))
 
     def entries(self) -> Entries:
         """The pattern for kernels that work entry by entry."""

@@ -1,5 +1,5 @@
 #pragma once
-#include "sparse/diagonals.cuh"
+#include "sparse/columns.cuh"
 
 // Calls use(i, (A·x)[i], vectors[i]...) for each of this thread's rows, whichever form A has.
 // Loads are issued as early as they can be: the matrix's before the previous kernel has ended,

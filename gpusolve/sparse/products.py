@@ -11,6 +11,7 @@ from numba.extending import overload
 
 from gpusolve.runtime.device import Array
 from gpusolve.runtime.kernel import kernel
+from gpusolve.sparse.columns import Columns, csr_columns, diagonal_columns
 from gpusolve.sparse.csr import Csr, csr_rows
 from gpusolve.sparse.diagonals import diagonal_rows, tabled_rows
 
@@ -31,6 +32,14 @@ def _by_form(start: int, stop: int, A: Any, x: Array, y: Array) -> Callable[...,
     def tabled(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
         tabled_rows(start, stop, A.values, A.row_class, A.row_sums, A.offsets, x, y)
 
+    def csr_block(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
+        csr_columns(start, stop, A.form, A.form.values, A.form.row_sums, A.width, x, y)
+
+    def diagonal_block(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
+        diagonal_columns(start, stop, A.form, A.form.row_class, A.form.row_sums, A.width, x, y)
+
+    if A.instance_class is Columns:
+        return csr_block if A.types[0].instance_class is Csr else diagonal_block
     if A.instance_class is Csr:
         return csr
     return diagonals if A.types[A.fields.index("row_class")] == types.none else tabled

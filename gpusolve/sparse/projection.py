@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 
 import numpy as np
 
+from gpusolve.blas.tall import gram, mix
 from gpusolve.blas.updates import combine
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.kernel import kernel
@@ -23,6 +25,10 @@ class Projection(ABC):
     @abstractmethod
     def in_place(self, x: Array) -> None:
         """Removes x's part in the null space."""
+
+    @abstractmethod
+    def for_columns(self, width: int) -> Projection:
+        """As `Operator.for_columns`."""
 
     def __call__(self, x: Array) -> Array:
         y = self.device.empty(x.size, x.dtype)
@@ -44,6 +50,24 @@ class AlongVectors(Projection):
             self.device.run(overlap, x.size, v, x, amount)
             scale = 1 / x.size if v is None else 1.0
             self.device.run(remove_along, x.size, v, scale, amount.totals, x)
+
+    def for_columns(self, width: int) -> Projection:
+        return _ColumnsAlongVectors(self.device, self._vectors, width)
+
+
+class _ColumnsAlongVectors(AlongVectors):
+    def __init__(self, device: Device, vectors: list[Array | None], width: int) -> None:
+        super().__init__(device, vectors)
+        self._width = width
+
+    def in_place(self, x: Array) -> None:
+        device, X = self.device, x.reshape(-1, self._width)
+        amounts = device.empty((1, self._width), x.dtype)
+        for v in self._vectors:
+            v = device.xp.full(len(X), len(X) ** -0.5) if v is None else v
+            v = v.astype(x.dtype, copy=False)[:, None]
+            gram(device, v, X, amounts)
+            mix(device, -1.0, v, amounts, 1.0, X)
 
 
 class WithinComponents(Projection):
@@ -69,6 +93,11 @@ class WithinComponents(Projection):
         self._spread.apply(amounts, part)
         self.device.run(combine, x.size, -1.0, part, x, x)
 
+    def for_columns(self, width: int) -> Projection:
+        wider = copy.copy(self)
+        wider._gather, wider._spread = (A.for_columns(width) for A in (self._gather, self._spread))
+        return wider
+
 
 class Deflated(Operator):
     """A singular operator, kept from leaking rounding errors into its null space.
@@ -83,6 +112,9 @@ class Deflated(Operator):
     def apply(self, x: Array, y: Array) -> None:
         self._A.apply(x if self._exact else self._project(x), y)
         self._project.in_place(y)
+
+    def for_columns(self, width: int) -> Operator:
+        return Deflated(self._A.for_columns(width), self._project.for_columns(width), self._exact)
 
 
 @kernel(items_per_thread=4, reorder=True, overlaps=True)

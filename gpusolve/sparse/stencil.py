@@ -31,8 +31,15 @@ def as_diagonals(pattern: Pattern, values: Array, row_sums: Array | None) -> Dia
     offsets = (*pattern.offsets, *[0] * (MOST_DIAGONALS - count))
 
     diagonals = device.zeros((count, n), values.dtype)
-    layout = device.upload(np.array(offsets, np.int32))
-    device.run(fill_diagonals, n, pattern.indptr, pattern.indices, values, layout, diagonals)
+    device.run(
+        fill_diagonals,
+        n,
+        pattern.indptr,
+        pattern.indices,
+        values,
+        pattern.offsets_on_device,
+        diagonals,
+    )
 
     table, row_class = device.zeros((count, TABLE_ROWS), values.dtype), device.empty(n, np.uint8)
     if _classify(device, diagonals, table, row_class):

@@ -25,6 +25,7 @@ class Coarsening(NamedTuple):
     restriction: Matrix  # sums over aggregates
     pattern: Pattern  # of the coarse matrix
     places: Array  # where in it each fine entry goes, or -1
+    drops_rows: bool  # whether any label is -1
 
     def galerkin(self, fine: Laplacian, values: Array | None = None) -> Laplacian:
         """Pᵀ·A·P. `values` saves summing the off-diagonal entries again."""
@@ -32,7 +33,8 @@ class Coarsening(NamedTuple):
         if values is None:
             values = sum_by_key(device, self.places, fine.values, self.pattern.size)
         row_sums = device.empty(self.pattern.shape[0], values.dtype)
-        self.restriction.apply(fine.kept_row_sums(self.labels), row_sums)
+        kept = fine.kept_row_sums(self.labels) if self.drops_rows else fine.row_sums
+        self.restriction.apply(kept, row_sums)
         return Laplacian(self.pattern, values, row_sums)
 
 
@@ -50,5 +52,5 @@ def coarsen(
         return None
     restriction = Matrix.csr(group(device, graph.labels, count, graph.short_rows), None)
     pattern = Pattern(device, count, graph.indptr, graph.indices, graph.short_rows)
-    coarsening = Coarsening(graph.labels, restriction, pattern, graph.places)
+    coarsening = Coarsening(graph.labels, restriction, pattern, graph.places, graph.drops_rows)
     return coarsening, coarsening.galerkin(fine, graph.values)

@@ -11,6 +11,7 @@ from gpusolve.precond.amg.coarsening import Coarsening
 from gpusolve.precond.amg.dense import DenseInverse
 from gpusolve.runtime.device import Action, Array
 from gpusolve.runtime.kernel import kernel
+from gpusolve.sparse.columns import interleaved
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.products import multiply_rows
 
@@ -20,6 +21,15 @@ class Level(NamedTuple):
     smoother: Array  # l1-Jacobi weights
     coarsening: Coarsening | None  # None on the last level,
     inverse: DenseInverse | None = None  # which is only smoothed if it has no inverse
+
+    def for_columns(self, width: int) -> Level:
+        A, smoother, coarsening, inverse = self
+        if coarsening is not None:
+            labels = interleaved(A.device, coarsening.labels, width)
+            restriction = coarsening.restriction.for_columns(width)
+            coarsening = coarsening._replace(labels=labels, restriction=restriction)
+        smoother, inverse = smoother.repeat(width), inverse and inverse.for_columns(width)
+        return Level(A.for_columns(width), smoother, coarsening, inverse)
 
 
 class Visit(NamedTuple):

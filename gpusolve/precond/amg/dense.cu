@@ -130,3 +130,22 @@ KERNEL apply_inverse(Index n, Index width, const W* inverse, double scale, const
     sum = warp_reduce(sum);
     if (lane() == 0 && i < size) x[i] = Out(scale * sum);
 }
+
+// The same for interleaved columns, one block a row. Teams of `columns` threads share its entries.
+template <class W, class T, class Out>
+KERNEL apply_to_columns(Index n, Index columns, Index width, const W* inverse, double scale,
+                        const T* b, Out* x) {
+    __shared__ Wide<T> sums[BLOCK];
+    take_turn();
+    const int size = n / BLOCK, i = blockIdx.x, teams = BLOCK / columns;
+    const int team = threadIdx.x / columns, column = threadIdx.x % columns;
+    Wide<T> sum = 0;
+#pragma unroll 8
+    for (int j = team < teams ? team : size; j < size; j += teams)
+        sum += times(inverse[i * width + j], widen(b[j * columns + column]));
+    sums[threadIdx.x] = sum;
+    __syncthreads();
+    if (team != 0 || i >= size) return;
+    for (int other = 1; other < teams; ++other) sum += sums[other * columns + column];
+    x[i * columns + column] = Out(scale * sum);
+}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from functools import singledispatch
 
 import numpy as np
@@ -27,7 +28,7 @@ def largest_dense(device: Device) -> int:
 class DenseInverse:
     def __init__(self, A: Laplacian, unit: float, singular: bool, shift: float) -> None:
         """Grounds one row of each singular component: that changes only its solution's mean."""
-        self._device, self._n = A.pattern.device, A.n
+        self._device, self._n, self._columns = A.pattern.device, A.n, 1
         grounded = None
         if singular:
             graph = (A.pattern.entries(), A.values, False, A.row_sums)
@@ -37,9 +38,17 @@ class DenseInverse:
         self._device.run(fill_dense, width * WARP, A.n, *A.arrays, grounded, unit, shift, dense)
         self._inverse = invert(self._device, dense)
 
+    def for_columns(self, width: int) -> DenseInverse:
+        wider = copy.copy(self)
+        wider._columns = width
+        return wider
+
     def apply(self, scale: float, b: Array, x: Array) -> None:
-        inverse = self._inverse
-        self._device.run(apply_inverse, self._n * WARP, len(inverse), inverse, scale, b, x)
+        arguments = (len(self._inverse), self._inverse, scale, b, x)
+        if self._columns == 1:
+            self._device.run(apply_inverse, self._n * WARP, *arguments)
+        else:
+            self._device.run(apply_to_columns, self._n * BLOCK, self._columns, *arguments)
 
 
 @singledispatch
@@ -78,7 +87,7 @@ def _(device: Gpu, dense: Array) -> Array:
     return dense
 
 
-# The GPU gives each row a warp, so these twins get WARP items a row.
+# The GPU gives each row a warp or a block, so these twins ignore their count of items.
 
 
 @kernel(serial=True)
@@ -117,3 +126,23 @@ def apply_inverse(
         for j in range(len(b)):
             total += inverse[i, j] * b[j]
         x[i] = scale * total
+
+
+@kernel(serial=True, overlaps=True)
+def apply_to_columns(
+    start: int,
+    stop: int,
+    columns: int,
+    width: int,
+    inverse: Array,
+    scale: float,
+    b: Array,
+    x: Array,
+) -> None:
+    size = len(b) // columns
+    for i in range(size):
+        for column in range(columns):
+            total, own = 0.0, b[column::columns]
+            for j in range(size):
+                total += inverse[i, j] * own[j]
+            x[i * columns + column] = scale * total

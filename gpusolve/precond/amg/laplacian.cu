@@ -43,11 +43,10 @@ KERNEL sum_kept(Index n, const int* indptr, const int* indices, const V* values,
 
 // left[i]·a[i,j]·right[j]
 template <class V, class W>
-KERNEL scale_both_sides(Index n, const int* indptr, const int* indices, const V* values, const W* left, const W* right, W* scaled) {
+KERNEL scale_both_sides(Index n, const int* indptr, const int* indices, const V* values,
+                        const W* left, const W* right, W* scaled) {
     reduce_rows<int>(
         n, indptr,
-        [&](int&, Index i, Index k) {
-            scaled[k] = left[i] * right[indices[k]] * widen(values[k]);
-        },
+        [&](int&, Index i, Index k) { scaled[k] = left[i] * right[indices[k]] * widen(values[k]); },
         [](Index, int) {});
 }

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from gpusolve.runtime.device import Array
 from gpusolve.sparse.csr import Csr
 from gpusolve.sparse.diagonals import Diagonals
 from gpusolve.sparse.matrix import Matrix
+from gpusolve.sparse.operator import Operator
 from gpusolve.sparse.system import MatrixSystem
 
 WIDEST_FOR_SINGLE = 1e15  # the largest diagonal entry over the smallest
@@ -40,7 +43,7 @@ def amg(A: Any, *, device: str = "auto", nullspace: Any = None) -> Preconditione
 
 class Multigrid(Preconditioner):
     name = "amg"
-    patience = 300
+    patience = 1000
 
     def __init__(self, system: MatrixSystem, reuse: Sequence[Coarsening] = ()) -> None:
         super().__init__(system)
@@ -72,6 +75,14 @@ class Multigrid(Preconditioner):
 
     def updated(self, system: MatrixSystem) -> Preconditioner:
         return Multigrid(system, [level.coarsening for level in self.levels if level.coarsening])
+
+    def for_columns(self, width: int) -> Operator:
+        wider, repeat = copy.copy(self), partial(self.device.xp.repeat, repeats=width)
+        wider.shape = (self.shape[0] * width,) * 2
+        wider.levels = [level.for_columns(width) for level in self.levels]
+        if self._scaling is not None:
+            wider._scaling = repeat(self._scaling[0]), repeat(self._scaling[1])
+        return wider
 
     def apply(self, r: Array, z: Array) -> None:
         cycle = Cycle(self.levels, self.visits, r.dtype.kind == "c")

@@ -7,7 +7,8 @@
 constexpr double CUT_UNIT = 1 << 24;  // shares add as integers, so in any order
 
 struct Pass {
-    Index* summary;  // rows, entries, whether any row may be long, and the sum of cut shares
+    Index* summary;  // rows, entries, whether any row may be long, the sum of cut shares, and
+                     // whether any row is left out
     Tables tables;
 };
 
@@ -20,6 +21,8 @@ KERNEL plan_pass(Index n, Index rows, Entries A, const V* values, const double* 
     barrier.wait();
     const int count = match_rows(rows, A, values, size, sign, symmetric, labels, matching, barrier);
     barrier.wait();
+    for (Index i : my_items(rows))
+        if (labels[i] < 0) pass.summary[4] = 1;
     const Pairs pairs = {rows, A.indptr[rows], labels, A};
     double cut = 0;
     const int found = fill_tables(pairs, count, pass.tables, barrier,

@@ -34,6 +34,7 @@ class Graph(NamedTuple):
     places: Array | None = None  # and each of its entries
     cut_share: float = 1.0  # the mean share of a row's size that lies on links between rows
     short_rows: bool = True  # known of these rows, and of their groups of members
+    drops_rows: bool = False  # whether any label is -1
 
 
 @singledispatch
@@ -44,14 +45,14 @@ def pair_up(device: Device, graph: Graph, sign: float, symmetric: bool) -> Graph
     members = group(device, labels, count)
     indptr, indices = np.zeros(count + 1, np.int32), np.empty(values.size, np.int32)
     places, latest = np.empty(values.size, np.int32), np.full(count, -1, np.int32)
-    if members.size < size.size:
+    if drops_rows := graph.drops_rows or members.size < size.size:
         places.fill(-1)
     groups = (labels, members.indptr, members.indices)
     cut = _merge_rows(*entries[:2], values, size, *groups, latest, indptr, indices, places)
     indices.resize(indptr[-1], refcheck=False)
     sums = sum_by_key(device, places, values, indices.size), sum_by_key(device, labels, size, count)
     trail = _then(device, graph.labels, labels), _then(device, graph.places, places)
-    return Graph(indptr, indices, *sums, *trail, cut / size.size, False)
+    return Graph(indptr, indices, *sums, *trail, cut / size.size, False, drops_rows)
 
 
 def _then(device: Device, first: Array | None, second: Array) -> Array:
@@ -122,7 +123,7 @@ def _(device: Gpu, graph: Graph, sign: float, symmetric: bool) -> Graph:
     labels, places = device.empty(n, np.int32), device.empty(stored, np.int32)
     old = (n, device.struct(Entries(graph.indptr, graph.indices, places)), graph.values, graph.size)
     matching = workspace(device, "Matching", 4 * ROUNDS, 8 * n, 8 * n, 8 * n, 4 * n, 4 * n + 4)
-    plan, threads = workspace(device, "Pass", 32, *table_sizes(n, stored)), max(n, stored)
+    plan, threads = workspace(device, "Pass", 40, *table_sizes(n, stored)), max(n, stored)
     rule = (sign, symmetric)
     device.run(
         plan_pass, threads, *old, *rule, labels, matching.arrays, plan.arrays, matching.barrier
@@ -133,9 +134,9 @@ def _(device: Gpu, graph: Graph, sign: float, symmetric: bool) -> Graph:
         trail = Trail(graph.labels.size, graph.places.size, graph.labels, graph.places)
     last = (device.struct(trail), plan.barrier)
 
-    count, found, any_long, cut = device.download(plan.head[:8]).view(np.int64).tolist()
+    count, found, any_long, cut, drops = device.download(plan.head[:10]).view(np.int64).tolist()
     indptr, indices = device.empty(count + 1, np.int32), device.empty(found, np.int32)
     sums = device.empty(found, wide(graph.values.dtype)), device.empty(count, np.float64)
     device.run(finish_pass, threads, *old, labels, plan.arrays, indptr, indices, *sums, *last)
-    short_rows = graph.short_rows and not any_long
-    return Graph(indptr, indices, *sums, trail.labels, trail.places, cut / CUT_UNIT / n, short_rows)
+    facts = cut / CUT_UNIT / n, graph.short_rows and not any_long, graph.drops_rows or bool(drops)
+    return Graph(indptr, indices, *sums, trail.labels, trail.places, *facts)

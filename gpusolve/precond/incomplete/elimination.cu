@@ -26,7 +26,7 @@ struct Stretch {
 };
 
 template <class W>
-struct Half {
+struct OffDiagonal {
     const int *indptr, *indices;
     W* values;
     __device__ Stretch<W> row(Index i) const { return {indices, values, indptr[i], indptr[i + 1]}; }
@@ -36,8 +36,8 @@ struct Half {
 // A pivot is bad if it has lost all but `tolerance` of its size or, unless that is 0, its `sign`.
 // Its row is marked in `bad`.
 template <class W>
-KERNEL eliminate_rows(Index n, Index first, Half<W> L, Half<W> U, double sign, double tolerance,
-                      W* pivots, unsigned char* bad) {
+KERNEL eliminate_rows(Index n, Index first, OffDiagonal<W> L, OffDiagonal<W> U, double sign,
+                      double tolerance, W* pivots, unsigned char* bad) {
     for (Index item : my_items(n)) {
         const Index i = first + item;
         W pivot = pivots[i];

@@ -17,7 +17,7 @@ from gpusolve.sparse.system import MatrixSystem
 SHIFTS = (0.0, *(4.0**power for power in range(-5, 6)))  # as shares of each diagonal entry
 
 
-class Half(NamedTuple):
+class OffDiagonal(NamedTuple):
     """The entries of L or U off the diagonal."""
 
     indptr: Array
@@ -26,12 +26,12 @@ class Half(NamedTuple):
 
     @property
     def cuda_type(self) -> str:
-        return f"Half<{cuda_type(self.values)}>"
+        return f"OffDiagonal<{cuda_type(self.values)}>"
 
 
 class Factors(NamedTuple):
-    lower: Half  # its diagonal is 1
-    upper: Half
+    lower: OffDiagonal  # its diagonal is 1
+    upper: OffDiagonal
     inverse_pivots: Array  # of the upper factor's diagonal
     shift: float
 
@@ -53,7 +53,7 @@ def factorise(system: MatrixSystem, analysis: Analysis) -> Factors:
     bad = device.zeros(system.n, np.uint8)
     for shift in SHIFTS:
         lower, upper = (
-            Half(half.indptr, half.indices, system.matrix.values[half.sources].astype(dtype))
+            OffDiagonal(half.indptr, half.indices, system.matrix.values[half.sources].astype(dtype))
             for half in (analysis.lower, analysis.upper)
         )
         if analysis.hermitian:
@@ -74,13 +74,15 @@ def factorise(system: MatrixSystem, analysis: Analysis) -> Factors:
 
 
 @jit
-def _find(half: Half, begin: int, end: int, column: int) -> int:
+def _find(half: OffDiagonal, begin: int, end: int, column: int) -> int:
     k = lower_bound(half.indices, begin, end, column)
     return k if k < end and half.indices[k] == column else -1
 
 
 @jit
-def _subtract(half: Half, begin: int, end: int, factor: complex, U: Half, j: int) -> None:
+def _subtract(
+    half: OffDiagonal, begin: int, end: int, factor: complex, U: OffDiagonal, j: int
+) -> None:
     first, last = np.int64(U.indptr[j]), np.int64(U.indptr[j + 1])
     if last - first < end - begin:
         for theirs in range(first, last):
@@ -99,8 +101,8 @@ def eliminate_rows(
     start: int,
     stop: int,
     first: int,
-    L: Half,
-    U: Half,
+    L: OffDiagonal,
+    U: OffDiagonal,
     sign: float,
     tolerance: float,
     pivots: Array,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +10,12 @@ import scipy.sparse as sp
 
 from gpusolve.precond.base import Preconditioner
 from gpusolve.precond.incomplete.analysis import Analysis
-from gpusolve.precond.incomplete.elimination import Half, factorise
+from gpusolve.precond.incomplete.elimination import OffDiagonal, factorise
 from gpusolve.runtime.device import Array
 from gpusolve.runtime.kernel import kernel
+from gpusolve.sparse.columns import interleaved
 from gpusolve.sparse.matrix import Matrix
+from gpusolve.sparse.operator import Operator
 from gpusolve.sparse.products import multiply_rows
 from gpusolve.sparse.system import MatrixSystem
 
@@ -52,6 +55,21 @@ class IncompleteLU(Preconditioner):
     def updated(self, system: MatrixSystem) -> Preconditioner:
         return type(self)(system, self._analysis)
 
+    def for_columns(self, width: int) -> Operator:
+        wider = copy.copy(self)
+        wider.shape = (self.shape[0] * width,) * 2
+        wider._order = interleaved(self.device, self._order, width)
+        wider._inverse_pivots = self._inverse_pivots.repeat(width)
+        wider._colours = [
+            Colour(
+                slice(rows.start * width, rows.stop * width),
+                L.for_columns(width),
+                U.for_columns(width),
+            )
+            for rows, L, U in self._colours
+        ]
+        return wider
+
     def apply(self, r: Array, z: Array) -> None:
         """y = L⁻¹·r and then x = U⁻¹·y, both in colour order. The last colour does both at once."""
         if not self._colours:
@@ -68,7 +86,7 @@ class IncompleteLU(Preconditioner):
     def factors(self) -> tuple[sp.csr_array, sp.csr_array, np.ndarray]:
         """`L`, `U` and `order` on the host: `L @ U` equals `A[order][:, order]` on its pattern."""
 
-        def on_host(half: Half, diagonal: np.ndarray) -> sp.csr_array:
+        def on_host(half: OffDiagonal, diagonal: np.ndarray) -> sp.csr_array:
             rest = sp.csr_array(tuple(map(self.device.download, half[::-1])), shape=self.shape)
             return sp.csr_array(rest + sp.diags_array(diagonal))
 

@@ -1,0 +1,125 @@
+"""`solve` with no settings, on systems that are not symmetric and definite."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import scipy.sparse.linalg as sla
+
+from gpusolve import ConvergenceError, Solver, gallery, solve
+from tests.reference import (
+    REAL_MATRICES,
+    grid,
+    laplacian,
+    neumann,
+    real_matrix,
+    relative_error,
+    true_residual,
+    windy,
+    with_identity_rim,
+)
+
+
+def stretched(m):
+    """Neumann Poisson on cells of growing width, with each row divided by its cell's volume."""
+    widths = 30 ** np.linspace(0, 1, m)
+    fluxes = laplacian(m, np.arange(m - 1), np.arange(1, m), 2 / (widths[1:] + widths[:-1]))
+    axis = sp.diags_array(1 / widths) @ fluxes
+    return sp.csr_array(sp.kronsum(axis, axis))
+
+
+def random_walk(m):
+    L = gallery.power_law(m * m)
+    return sp.csr_array(sp.diags_array(1 / L.diagonal()) @ L)
+
+
+def scaled_at_random(m):
+    return sp.csr_array(
+        sp.diags_array(10 ** np.random.default_rng(1).uniform(-2, 2, m * m)) @ grid(m)
+    )
+
+
+@pytest.mark.parametrize(
+    ("build", "most"),
+    [
+        (with_identity_rim, 14),
+        (lambda m: with_identity_rim(m, -float(m * m)), 14),
+        (scaled_at_random, 14),
+        (stretched, 18),
+        (random_walk, 14),
+        (windy, 30),
+        (gallery.convection_diffusion, 50),
+    ],
+)
+def test_matrices_like_laplacians_get_multigrid(device, rng, build, most):
+    A = build(device.size(300, 24))
+    b = A @ rng.standard_normal(A.shape[0])
+    result = Solver(device.matrix(A)).solve(device.array(b))
+    assert (result.status, result.precond) == ("converged", "amg")
+    assert true_residual(A, device.host(result.x), b) <= 1e-8
+    assert result.iterations <= most
+
+
+def test_scaled_rows_of_a_singular_matrix_do_not_bend_b(device, rng):
+    A = stretched(device.size(60, 16))
+    expected = rng.standard_normal(A.shape[0])
+    x = solve(A, A @ expected, rtol=1e-12, device=device.name)
+    assert relative_error(x, expected - expected.mean()) <= 1e-6
+
+
+@pytest.mark.parametrize(
+    ("A", "b", "expected"),
+    [
+        ([[2, 3], [0, 2]], [5, 2], [1, 1]),
+        ([[1, -1, 1], [-1, 1, 1], [1, 1, 0]], [0, 0, 2], [1, 1, 0]),
+        ([[1, 2], [2, 1]], [1, -1], [-1, 1]),
+        ([[1j, 1], [1, 2]], [1 + 1j, 3], [1, 1]),
+    ],
+)
+def test_small_awkward_systems(device, A, b, expected):
+    assert solve(A, b, device=device.name) == pytest.approx(expected, abs=1e-7)
+
+
+def test_minres_takes_over_when_a_positive_diagonal_misleads(device, rng):
+    A, b = sp.csr_array(grid(15) - 0.5 * sp.eye_array(225)), rng.standard_normal(225)
+    solver = Solver(A, device=device.name)
+    result = solver.solve(b)
+    assert "cg with amg" in str(solver)
+    assert (result.status, result.method) == ("converged", "minres")
+    assert true_residual(A, result.x, b) <= 1e-8
+    assert result.iterations <= 200
+
+
+def test_the_last_resort_solves_a_random_matrix(device, rng):
+    n = device.size(200, 40)
+    A, b = rng.standard_normal((n, n)), rng.standard_normal(n)
+    assert true_residual(A, solve(A, b, device=device.name), b) <= 1e-8
+
+
+@pytest.mark.parametrize(("build", "method"), [(grid, "cg"), (windy, "bicgstab")])
+def test_an_operator_shows_whether_it_is_symmetric(device, rng, build, method):
+    A, b = build(10), rng.standard_normal(100)
+    result = Solver(sla.aslinearoperator(A), device=device.name).solve(b)
+    assert (result.method, result.iterations <= 40) == (method, True)
+    assert true_residual(A, result.x, b) <= 1e-8
+
+
+def test_an_unknown_null_vector_gives_advice_and_no_huge_x(device, rng):
+    L = neumann(device.size(60, 8))
+    scale = sp.diags_array(L.diagonal() ** -0.5)
+    with pytest.raises(ConvergenceError, match="nullspace") as caught:
+        solve(scale @ L @ scale, rng.standard_normal(L.shape[0]), device=device.name)
+    assert abs(caught.value.result.x).max() < 1e5
+
+
+@pytest.mark.parametrize("build", [windy, with_identity_rim])
+def test_the_adjoint(device, rng, build):
+    A = (1 + 0.5j) * build(8)
+    A.eliminate_zeros()
+    b = rng.standard_normal(64)
+    assert true_residual(A.conj().T, Solver(A, device=device.name)._adjoint().solve(b).x, b) <= 1e-8
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in REAL_MATRICES.glob("*.npz")) or ["-"])
+def test_public_matrices(name):
+    A, b = real_matrix(name)
+    assert true_residual(A, solve(A, b), b) <= 1e-8
