@@ -1,5 +1,7 @@
 import doctest
 import itertools
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -177,3 +179,10 @@ def test_operands_on_two_devices(device):
 def test_docstrings(module):
     failed, attempted = doctest.testmod(module)
     assert failed == 0 < attempted
+
+
+def test_code_in_the_docs():
+    page, names = (Path(__file__).parents[2] / "docs" / "blas.md").read_text(encoding="utf-8"), {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), names)
+    assert abs(names["gram"]).max() < 1e-9
+    assert 1e-5 < relative_error(names["rough"], names["x"] @ names["x"].T) < 1e-3
