@@ -6,11 +6,22 @@ import argparse
 import os
 
 import gpusolve
-from benchmarks import dense, kernels, solves, sweep
+from benchmarks import dense, growth, kernels, methods, solves, sweep
 from benchmarks.measure import optional, print_table
-from benchmarks.problems import BUILDERS, USUAL, build_all
+from benchmarks.problems import BUILDERS, USUAL, build, build_all
 
-SUITES = ["blas", "dense", "sweep", "spmv", "jacobi", "default"]
+SUITES = [
+    "blas",
+    "dense",
+    "sweep",
+    "spmv",
+    "default",
+    "jacobi",
+    "ic",
+    "methods",
+    "columns",
+    "growth",
+]
 
 
 def has_gpu() -> bool:
@@ -54,7 +65,12 @@ def main() -> None:
         print_table("Levels 1, 2 and 3 in float64, µs", times)
         if options.picture:
             sweep.plot(times, machine, options.picture)
-    if {"spmv", "default", "jacobi"}.isdisjoint(options.suites):
+    if "methods" in options.suites:
+        rows = methods.steps(build("convection", size), on_gpu)
+        print_table("An iteration on convection-diffusion, with no preconditioner", rows)
+    if "growth" in options.suites:
+        print_table(f"From {size:,} unknowns to ten times as many", growth.tenfold(size, on_gpu))
+    if {"spmv", "default", "jacobi", "ic", "columns"}.isdisjoint(options.suites):
         return
     problems = build_all(options.problems or (USUAL if on_gpu else USUAL[:-1]), size)
     if "spmv" in options.suites:
@@ -66,6 +82,14 @@ def main() -> None:
         feasible = (problem for problem in problems if problem.name != "powerlaw")  # too slow
         rows = (solves.jacobi(problem, on_gpu, with_peers) for problem in feasible)
         print_table("CG with Jacobi to 1e-8", rows)
+    smaller = [each for each in problems if each.A.shape[0] < 2 * size]
+    if "ic" in options.suites:
+        chosen = (each for each in smaller if each.name not in ("aniso2d", "powerlaw"))
+        print_table(
+            "CG with IC to 1e-8", (solves.incomplete(p, on_gpu, with_peers) for p in chosen)
+        )
+    if "columns" in options.suites:
+        print_table("16 right-hand sides", (methods.columns(each, on_gpu) for each in smaller))
 
 
 if __name__ == "__main__":

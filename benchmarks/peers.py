@@ -44,6 +44,18 @@ def jacobi_cg(problem: Problem, on_gpu: bool) -> Run | None:
     return _cg(problem, lambda: M, on_gpu, MAXITER)
 
 
+def ilu_cg(problem: Problem) -> Run | None:
+    """CuPy's `cg` with its ILU(0)."""
+    if (linalg := optional("cupyx.scipy.sparse.linalg")) is None:
+        return None
+    A = to_device(problem.A, True)
+
+    def preconditioner() -> Any:
+        return linalg.LinearOperator(A.shape, linalg.spilu(A, fill_factor=1).solve, dtype=A.dtype)
+
+    return _cg(problem, preconditioner, True, MAXITER)
+
+
 def pyamg_cg(problem: Problem) -> Run | None:
     """The faster of PyAMG's two default methods under SciPy's `cg`, if either converges."""
     if (pyamg := optional("pyamg")) is None:

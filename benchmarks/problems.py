@@ -41,6 +41,7 @@ BUILDERS: dict[str, Callable[[int], sp.csr_array]] = {
     "mesh3d": lambda n: gallery.mesh(n, dimension=3),
     "neighbours": gallery.nearest_neighbours,
     "tree": gallery.tree,
+    "convection": lambda n: gallery.convection_diffusion(_side(n, 2)),
     "image": lambda n: gallery.image_grid(_blobs(n)),
 }
 USUAL = list(BUILDERS)[:7]

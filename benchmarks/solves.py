@@ -21,7 +21,7 @@ class Timing(NamedTuple):
     peak_bytes: int | None
 
 
-def _time(problem: Problem, on_gpu: bool, **options: Any) -> Timing:
+def _time(problem: Problem, on_gpu: bool, repeats: int = 15, **options: Any) -> Timing:
     A, b = to_device(problem.A, on_gpu), to_device(problem.b, on_gpu)
     device = "cuda" if on_gpu else "cpu"
 
@@ -30,7 +30,7 @@ def _time(problem: Problem, on_gpu: bool, **options: Any) -> Timing:
             return solver.solve(b, rtol=RTOL)
 
     first = wall_time(run, on_gpu)[0]
-    runs = [wall_time(run, on_gpu) for _ in range(15 if on_gpu else 5)]
+    runs = [wall_time(run, on_gpu) for _ in range(repeats if on_gpu else -(-repeats // 3))]
     for _, result in runs:
         check(problem.residual(to_host(result.x)), RTOL, f"the solution of {problem.name}")
     total = median(seconds for seconds, _ in runs)
@@ -60,6 +60,19 @@ def jacobi(problem: Problem, on_gpu: bool, with_peers: bool) -> dict[str, Any]:
         "total ms": 1e3 * ours.total,
         "peak memory / (2 CSR + 10 vectors)": ours.peak_bytes and ours.peak_bytes / allowance,
         **_beside(name, peer, ours),
+    }
+
+
+def incomplete(problem: Problem, on_gpu: bool, with_peers: bool) -> dict[str, Any]:
+    ours, plain = (_time(problem, on_gpu, 5, precond=name) for name in ("ic", "jacobi"))
+    return {
+        "problem": problem.name,
+        "iterations": ours.result.iterations,
+        "share of Jacobi's": ours.result.iterations / plain.result.iterations,
+        "set-up ms": 1e3 * ours.setup,
+        "total ms": 1e3 * ours.total,
+        "Jacobi ms": 1e3 * plain.total,
+        **_beside("CuPy ILU", peers.ilu_cg(problem) if with_peers and on_gpu else None, ours),
     }
 
 

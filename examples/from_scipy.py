@@ -12,11 +12,12 @@ import argparse
 import time
 from collections.abc import Callable
 
-import gpusolve.linalg
 import numpy as np
 import scipy.sparse as sp
 import scipy.sparse.linalg
 from matplotlib.figure import Figure
+
+import gpusolve.linalg
 
 CHARGES = {(0.35, 0.5): 1.0, (0.65, 0.6): -1.0, (0.6, 0.3): 0.5}
 

@@ -119,7 +119,7 @@ class Engine:
         driver = self._driver(choice, None, request, width)
         limit = min(request.maxiter, choice.budget or request.maxiter)
         correct_together(columns, driver, limit, callback, progress)
-        return choice._replace(method=choice.together)
+        return choice._replace(method=choice.together or choice.method)
 
     def finish(
         self, column: Refinement, request: Request, observers: Observers, last: Choice | None
@@ -145,7 +145,7 @@ class Engine:
         limit = min(request.maxiter, column.iterations + (choice.budget or request.maxiter))
         status = column.improve(self._driver(choice, column.weights, request), limit, observers)
         if status not in SUCCESSES:
-            column.discard_if_diverged()
+            column.discard_if_diverged(status)
         return status
 
     def _driver(self, choice: Choice, weights: Array, request: Request, width: int = 1) -> Driver:

@@ -210,7 +210,7 @@ class _Call:
         self._x0 = x0
 
     def run(self, maxiter: int | None, callback: Callback | None) -> Result:
-        limits = {"rtol": self._rtol, "atol": self._atol, "maxiter": maxiter}
+        limits: dict[str, Any] = {"rtol": self._rtol, "atol": self._atol, "maxiter": maxiter}
         return self.solver.solve(self.b, x0=self._x0, callback=callback, **limits)
 
     def cycle_by_cycle(self, steps: int, cycles: int, callback: Callback) -> tuple[Array, int]:

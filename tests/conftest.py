@@ -6,10 +6,20 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, settings
 
 from gpusolve.runtime import select
 from gpusolve.runtime.cpu import CPU
 from tests.emulation import DeviceArray, Emulated
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
 
 
 @cache

@@ -43,7 +43,7 @@ class Aim(NamedTuple):
 
 
 class Observers(NamedTuple):
-    callback: Callable[[Array], None] | None = None  # of each iterate
+    callback: Callable[[Array], object] | None = None  # of each iterate
     progress: Callable[[int, float], None] | None = None  # of a count and a relative residual
 
 
@@ -114,13 +114,14 @@ class Refinement:
                 break
         return status
 
-    def discard_if_diverged(self) -> None:
-        """After a failure, drops an x so large that its own rounding rivals b.
+    def discard_if_diverged(self, status: str) -> None:
+        """After a failure, drops an x that has run off along a null vector.
 
-        Such an x has run off along a null vector, however small its residual looks.
+        Its own rounding then rivals b; or it is huge, and the method gave up far from the goal.
         """
-        rounding = np.finfo(float).eps * self._smallest_diagonal * norm(self._device, self.x)
-        if rounding > 1e-3 * self.b_norm:
+        growth = self._smallest_diagonal * norm(self._device, self.x) / self.b_norm
+        left = self.relative_residual if status != "maxiter" else 0.0
+        if growth * float(np.finfo(float).eps) > 1e-3 or (left > 1e-4 and growth * left > 1e4):
             self.x = self._zeros()
             self.residual, self._r = self._measure(None)
 

@@ -61,7 +61,7 @@ class Entries(NamedTuple):
 
     indptr: Array
     indices: Array
-    rows: Array | None
+    rows: Array  # None on the CPU, unless a twin needs it
 
     @property
     def cuda_type(self) -> str:

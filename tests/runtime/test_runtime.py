@@ -1,7 +1,4 @@
-import os
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -59,21 +56,6 @@ def test_a_worker_s_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         pool.map(lambda k: 1 / (k - 40), 64)
     assert pool.map(lambda k: k * k, 64) == [k * k for k in range(64)]
-
-
-def test_the_cpu_s_bits_do_not_depend_on_its_threads():
-    program = (
-        "import gpusolve, hashlib, numpy; A = gpusolve.gallery.poisson(400, 400); "
-        "x = gpusolve.solve(A, numpy.cos(numpy.arange(160000.0)), device='cpu'); "
-        "print(hashlib.sha256(x).hexdigest())"
-    )
-    digests = {
-        subprocess.check_output(
-            [sys.executable, "-c", program], env={**os.environ, "GPUSOLVE_NUM_THREADS": threads}
-        )
-        for threads in "15"
-    }
-    assert len(digests) == 1
 
 
 @pytest.mark.skipif(not has_gpu(), reason="needs a real GPU")

@@ -44,7 +44,7 @@ class Analysis:
         self.hermitian = hermitian
         colours = colour_rows(pattern) if n else device.zeros(0, np.int32)
         self.order = xp.argsort(colours, kind="stable").astype(np.int32)
-        counts = device.download(xp.bincount(colours)) if n else []
+        counts = device.download(xp.bincount(colours)) if n else np.zeros(0, int)
         self.spans = [slice(*ends) for ends in pairwise([0, *np.cumsum(counts).tolist()])]
         place = device.empty(n, np.int32)
         place[self.order] = xp.arange(n, dtype=np.int32)
