@@ -62,4 +62,5 @@ def solve_columns(
 def _block_width(columns: int, n: int) -> int:
     widest = max(min(WIDEST_BLOCK, LARGEST_BLOCK // max(n, 1)), 1)
     blocks = -(-columns // widest)
-    return -(-columns // blocks) if blocks else 1
+    width = -(-columns // blocks) if blocks else 1
+    return width if width == 1 else min(width + width % 2, widest)  # a GPU takes columns in pairs

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,12 +18,13 @@ from gpusolve.precond.diagonal import no_preconditioner
 from gpusolve.precond.incomplete.elimination import PivotError
 from gpusolve.runtime.arrays import wide
 from gpusolve.runtime.device import Array, Device
+from gpusolve.runtime.gpu import Gpu
 from gpusolve.sparse.operator import CallerOperator, Operator
 from gpusolve.sparse.projection import Deflated
 from gpusolve.sparse.system import MatrixSystem, System
 from gpusolve.stopwatch import Stopwatch
 
-FEWEST_TOGETHER = 4  # fewer columns are faster one by one
+FEWEST_TOGETHER = 4  # on the CPU, fewer columns are faster one by one
 
 
 class Request(NamedTuple):
@@ -96,12 +97,21 @@ class Engine:
         first = self.plan[0]
         if first.together is None or misfit(first, self.system):
             return False
-        if first.method == "block_cg":
-            return True
-        if not isinstance(system := self.system, MatrixSystem) or first.precond_name == "operator":
-            return False
-        # A stencil costs almost nothing to read, so sharing it saves nothing.
-        return width >= FEWEST_TOGETHER and system.matrix.storage != "stencil table"
+        if first.method == "block_cg" or not self._is_all_ours:
+            return first.method == "block_cg"
+        system, on_gpu = cast(MatrixSystem, self.system), isinstance(self.system.device, Gpu)
+        if system.matrix.storage == "stencil table":  # only launches are left to share
+            return on_gpu and first.precond_name == "amg"
+        return on_gpu or width >= FEWEST_TOGETHER
+
+    @property
+    def _is_all_ours(self) -> bool:
+        """Whether the first choice runs without calling the caller's operators."""
+        precond, device = self.plan[0].precond, self.system.device
+        is_ours = isinstance(precond, str) or (
+            isinstance(precond, Operator) and precond.device is device
+        )
+        return is_ours and isinstance(self.system, MatrixSystem)
 
     def share(
         self,
@@ -155,12 +165,15 @@ class Engine:
             self._drivers.pop(slot, None)
             with request.stopwatch.timing("setup"):
                 problem = self._problem(choice, weights, request)
-                if width > 1:
-                    method: Method = BlockCg(problem, width, coupled=choice.together == "block_cg")
-                else:
-                    method = METHODS[choice.method](problem)
-                self._drivers[slot] = key, Driver(method)
+                self._drivers[slot] = key, Driver(self._method(choice, problem, width))
         return self._drivers[slot][1]
+
+    def _method(self, choice: Choice, problem: Problem, width: int) -> Method:
+        if width == 1:
+            return METHODS[choice.method](problem)
+        can_pair = width % 2 == 0 and problem.dtype.kind == "f" and self._is_all_ours
+        in_pairs = can_pair and isinstance(self.system.device, Gpu)
+        return BlockCg(problem, width, choice.together == "block_cg", in_pairs)
 
     def _problem(self, choice: Choice, weights: Array, request: Request) -> Problem:
         system, (A, M) = self.system, self.operators(choice, request.home, request.dtype)

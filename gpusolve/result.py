@@ -51,11 +51,15 @@ class Result:
         return plot_history(self, ax)
 
     def __repr__(self) -> str:
-        times = ", ".join(f"{name} {1e3 * time:.3g} ms" for name, time in self.timings.items())
+        times = ", ".join(f"{name} {_duration(time)}" for name, time in self.timings.items())
         return (
             f"{self.status} after {self.iterations} iterations of {self.method} with "
             f"{self.precond} on {self.device}: residual {self.residual:.2e} ({times})"
         )
+
+
+def _duration(seconds: float) -> str:
+    return f"{1e3 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.2f} s"
 
 
 def explain(result: Result) -> str:

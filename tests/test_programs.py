@@ -107,7 +107,7 @@ def test_the_benchmarks_run(device, capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["benchmarks", *options.split()])
     runpy.run_module("benchmarks", run_name="__main__")
     output = capsys.readouterr().out
-    assert (output.count("| poisson3d |"), output.count("| nrm2 |")) == (3, 1)
+    assert (output.count("| poisson3d |"), output.count("| nrm2 |")) == (5, 1)
 
 
 @pytest.mark.parametrize("module", [gpusolve.solver, gpusolve.gallery])

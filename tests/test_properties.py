@@ -106,15 +106,16 @@ def check(kind, A, b, result, options):
     residuals = np.linalg.norm(r, axis=0) / sizes
     rounding = 4e-16 * np.linalg.norm(abs(A) @ abs(x) + abs(b), axis=0) / sizes
     assert (abs(result.residuals - residuals) <= 1e-6 * residuals + rounding).all()
+    slopes = np.linalg.norm(A.conj().T @ r, axis=0) / abs(A).sum(axis=0).max(initial=1e-300) / sizes
+    fitted = 2 * (tolerance + np.finfo(options["dtype"]).eps)  # a least-squares x leaves no slope
     if result.converged:
         assert (residuals <= 1.01 * tolerance).all()
-    elif result.status == "precision_limit":
-        floor = 1e3 * np.finfo(result.x.dtype).eps / 4e-16 * rounding
-        assert (residuals <= np.maximum(floor, tolerance)).all() or result.x.ndim == 2
-        assert result.residual < 1
     elif result.status == "least_squares":
-        slope = np.linalg.norm(A.conj().T @ r, axis=0) / abs(A).sum(axis=0).max(initial=1e-300)
-        assert (slope <= 2 * (tolerance + np.finfo(options["dtype"]).eps) * sizes).all()
+        assert (slopes <= fitted).all()
+    elif result.status == "precision_limit":
+        floor = 300 * np.finfo(result.x.dtype).eps / 4e-16 * rounding
+        assert ((residuals <= floor) | (slopes <= fitted + floor * (kind not in SOLVABLE))).all()
+        assert result.residual < 1
     else:
         assert result.status in FAILURES
     if kind in SOLVABLE and options["method"] == options["precond"] == "auto":

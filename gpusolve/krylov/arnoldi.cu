@@ -5,25 +5,38 @@
 
 constexpr int TILE = BLOCK * IN_FLIGHT;
 
-// A block's tile of the inner products of each basis vector, and last of w itself, with w and with
-// the newest basis vector. Those two wait in shared memory while each warp reads other vectors.
-template <class T>
-KERNEL tile_overlaps(Index n, const double* monitor, const T* basis, const T* w, T* partials) {
-    __shared__ T tiles[2][TILE];
+// A block's tile of the inner products of each basis vector with w and with the newest one,
+// and last of w with itself. Those two wait in shared memory while each warp reads other vectors.
+template <class B, class T>
+KERNEL tile_overlaps(Index n, const double* monitor, const B* basis, const T* w, T* partials) {
+    constexpr int AT_ONCE = 64 / sizeof(B);  // loads in flight
+    __shared__ T own[TILE], newest[TILE];
     take_turn();
     if (stopped(monitor)) return;
     const Index j = monitor[STEPS], first = Index(blockIdx.x) * TILE;
     const int length = min(n - first, Index(TILE));
-    for (int k = threadIdx.x; k < length; k += BLOCK)
-        tiles[0][k] = w[first + k], tiles[1][k] = basis[j * n + first + k];
+#pragma unroll
+    for (int k = threadIdx.x, step = 0; step < IN_FLIGHT; ++step, k += BLOCK) {
+        own[k] = k < length ? w[first + k] : T(0);
+        newest[k] = k < length ? T(basis[j * n + first + k]) : T(0);
+    }
     __syncthreads();
     for (Index row = warp(); row <= j + 1; row += BLOCK / WARP) {
-        const T* vector = (row <= j ? basis + row * n : w) + first;
+        const B* vector = basis + row * n + first;
         T with_w = 0, with_newest = 0;
-#pragma unroll 8
-        for (int k = lane(); k < length; k += WARP) {
-            const T element = conjugate(vector[k]);
-            with_w += element * tiles[0][k], with_newest += element * tiles[1][k];
+        for (int k = lane(); k < TILE && row > j; k += WARP) with_w += T(squared(own[k]));
+#pragma unroll 1
+        for (int base = lane(); base < TILE && row <= j; base += AT_ONCE * WARP) {
+            B elements[AT_ONCE];
+#pragma unroll
+            for (int s = 0; s < AT_ONCE; ++s)
+                elements[s] = base + s * WARP < length ? vector[base + s * WARP] : B(0);
+#pragma unroll
+            for (int s = 0; s < AT_ONCE; ++s) {
+                const T element = conjugate(T(elements[s]));
+                with_w += element * own[base + s * WARP];
+                with_newest += element * newest[base + s * WARP];
+            }
         }
         with_w = warp_reduce(with_w), with_newest = warp_reduce(with_newest);
         T* out = partials + 2 * (row * gridDim.x + blockIdx.x);
@@ -67,21 +80,35 @@ KERNEL project(Index n, const double* monitor, Index width, const double* sizes,
     if (threadIdx.x == 0) h[j + 1] = T(sqrt(real(overlaps[2 * j + 2])));
 }
 
-// The next basis vector, (w − V·h) / ‖w‖, and its squared norm. `scaled` becomes scaling times it.
-template <class T>
+// The next basis vector, (w − V·h) / ‖w‖ as it is stored, and its squared norm. `scaled` becomes
+// scaling times it. The newest vectors are read first, while they are still in the cache.
+template <class B, class T>
 KERNEL extend(Index n, const double* monitor, const T* overlaps, const T* h, const T* w,
-              const double* scaling, T* basis, T* scaled, Sum<double, 1> result) {
+              const double* scaling, B* basis, T* scaled, LateSum<double, 1> result) {
     take_turn();
     if (stopped(monitor)) return;
-    const Index j = monitor[STEPS];
+    const int j = monitor[STEPS];
     const double size = real(h[j + 1]), shrink = size > 0 ? 1 / size : 0;
     double sum = 0;
-    for (Index i : my_items(n)) {
-        T rest = w[i];
-#pragma unroll 8
-        for (Index k = j; k >= 0; --k) rest -= overlaps[2 * k + 1] * basis[k * n + i];
-        rest = shrink * rest, sum += squared(rest);
-        basis[(j + 1) * n + i] = rest, scaled[i] = scaling ? scaling[i] * rest : rest;
+    for (Index first :
+         Range{Index(blockIdx.x) * TILE + threadIdx.x, n, thread_count() * IN_FLIGHT}) {
+        Index items[IN_FLIGHT];
+        T rests[IN_FLIGHT];
+#pragma unroll
+        for (int s = 0; s < IN_FLIGHT; ++s)
+            items[s] = min(first + s * BLOCK, n - 1), rests[s] = w[items[s]];
+#pragma unroll 4
+        for (int k = j; k >= 0; --k)
+#pragma unroll
+            for (int s = 0; s < IN_FLIGHT; ++s)
+                rests[s] -= overlaps[2 * k + 1] * T(basis[k * n + items[s]]);
+#pragma unroll
+        for (int s = 0; s < IN_FLIGHT; ++s) {
+            const Index i = first + s * BLOCK;
+            if (i >= n) break;
+            const T stored = T(basis[(j + 1) * n + i] = B(shrink * rests[s]));
+            sum += squared(stored), scaled[i] = scaling ? scaling[i] * stored : stored;
+        }
     }
     result.finish(sum);
 }

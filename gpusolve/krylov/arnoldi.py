@@ -9,7 +9,7 @@ from gpusolve.krylov.monitor import RUNNING, STATUS, STEPS
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.gpu import BLOCK
 from gpusolve.runtime.kernel import kernel
-from gpusolve.runtime.reduction import Sum
+from gpusolve.runtime.reduction import LateSum
 
 TILE = BLOCK * IN_FLIGHT  # as in arnoldi.cu
 
@@ -24,12 +24,14 @@ class Arnoldi:
     another pass.
     """
 
-    def __init__(self, device: Device, n: int, steps: int, dtype: np.dtype) -> None:
+    def __init__(
+        self, device: Device, n: int, steps: int, dtype: np.dtype, stored_as: np.dtype
+    ) -> None:
         self._device, self._n, self._tiles = device, n, -(-n // TILE)
-        self.basis = device.empty((steps + 1, n), dtype)
+        self.basis = device.empty((steps + 1, n), stored_as)
         self.sizes = device.zeros(steps + 1, np.float64)
         self.h = device.zeros(steps + 1, dtype)  # in step j: j + 1 coefficients, and then ‖w‖
-        self.remainder = Sum(device)  # the squared size of the next vector
+        self.remainder = LateSum(device)  # the squared size of the next vector
         self._partials = device.empty((steps + 1, self._tiles, 2), dtype)
         self._overlaps = device.zeros((steps + 1, 2), dtype)
         self._skew = device.zeros((steps, steps), dtype)
@@ -53,13 +55,18 @@ def tile_overlaps(
     for tile in range(-(-int(start) // TILE), -(-int(stop) // TILE)):  # those that begin here
         first, last = tile * TILE, (tile + 1) * TILE
         own, newest = w[first:last], basis[j][first:last]
-        for row in range(j + 2):
-            vector = basis[row][first:last] if row <= j else own
+        for row in range(j + 1):
+            vector = basis[row][first:last]
             with_w = with_newest = w.dtype.type(0)
             for k in range(len(own)):
-                with_w += np.conj(vector[k]) * own[k]
-                with_newest += np.conj(vector[k]) * newest[k]
+                element = np.conj(w.dtype.type(vector[k]))
+                with_w += element * own[k]
+                with_newest += element * newest[k]
             partials[row, tile, 0], partials[row, tile, 1] = with_w, with_newest
+        size = 0.0
+        for k in range(len(own)):
+            size += (np.conj(own[k]) * own[k]).real
+        partials[j + 1, tile, 0], partials[j + 1, tile, 1] = size, 0
 
 
 @kernel(serial=True, overlaps=True)
@@ -100,7 +107,7 @@ def project(
     h[j + 1] = np.sqrt(overlaps[j + 1, 0].real)
 
 
-@kernel(reorder=True, overlaps=True)
+@kernel(items_per_thread=IN_FLIGHT, reorder=True, overlaps=True)
 def extend(
     start: int,
     stop: int,
@@ -115,17 +122,18 @@ def extend(
     if monitor[STATUS] != RUNNING:
         return 0.0
     j, total = int(monitor[STEPS]), 0.0
-    shrink, rest = 1 / h[j + 1].real if h[j + 1].real > 0 else 0.0, basis[j + 1]
-    for first in range(int(start), int(stop), TILE):  # a tile of `rest` stays in the cache
+    shrink, stored = 1 / h[j + 1].real if h[j + 1].real > 0 else 0.0, basis[j + 1]
+    for first in range(int(start), int(stop), TILE):  # a tile of `scaled` stays in the cache
         tile = range(np.uint64(first), min(np.uint64(first + TILE), stop))
         for i in tile:
-            rest[i] = w[i]
+            scaled[i] = w[i]
         for k in range(j + 1):
             amount, vector = overlaps[k, 1], basis[k]
             for i in tile:
-                rest[i] -= amount * vector[i]
+                scaled[i] -= amount * vector[i]
         for i in tile:
-            rest[i] *= shrink
-            scaled[i] = rest[i] if scaling is None else scaling[i] * rest[i]
-            total += (np.conj(rest[i]) * rest[i]).real
+            stored[i] = shrink * scaled[i]
+            rounded = w.dtype.type(stored[i])
+            scaled[i] = rounded if scaling is None else scaling[i] * rounded
+            total += (np.conj(rounded) * rounded).real
     return total

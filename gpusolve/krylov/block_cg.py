@@ -11,6 +11,7 @@ from gpusolve.krylov.monitor import BREAKDOWN, NOT_POSITIVE_DEFINITE, RUNNING, S
 from gpusolve.runtime.device import Array
 from gpusolve.runtime.kernel import kernel
 from gpusolve.runtime.reduction import LateSum
+from gpusolve.sparse.operator import InPairs
 
 DEPENDENT = 1e-12  # as in block_cg.cu
 
@@ -28,10 +29,14 @@ class BlockCg(Method):
     name = "block_cg"
     needs_hermitian = needs_definite = True
 
-    def __init__(self, problem: Problem, width: int, coupled: bool) -> None:
+    def __init__(self, problem: Problem, width: int, coupled: bool, in_pairs: bool) -> None:
+        """`in_pairs` halves a GPU's index arithmetic; it needs real data and our own operators."""
         super().__init__(problem, width)
         self.coupled = coupled
-        self.A, self.M = self.A.for_columns(width), self.M.for_columns(width)
+        self.A, self.M = (
+            InPairs(each, width) if in_pairs else each.for_columns(width)
+            for each in (self.A, self.M)
+        )
         self.z, self.p, self.q = self.vector(), self.vector(), self.vector()
         self.G, self.H, self.coefficients = self.device.zeros((3, width, width), problem.dtype)
         self.goals = self.device.zeros(width, np.float64)

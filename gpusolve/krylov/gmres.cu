@@ -16,17 +16,23 @@ KERNEL keep_direction(Index n, const double* monitor, const T* z, T* directions)
 // Turns the Hessenberg matrix's new column into row j of `triangle`, by the earlier rotations and
 // a new one, which also gives the residual. A rotation is a cosine and a sine.
 template <class T>
-KERNEL triangulate(Index n, double* monitor, Index width, const T* h, const double* remainder,
+KERNEL triangulate(Index n, double* monitor, Index width, const T* h, double* remainder,
                    double* sizes, T* rotations, T* triangle, T* rhs, LateSum<double, 2> result) {
     take_turn();
-    double sums[2] = {};
+    double sums[2] = {}, square[1];
+    __shared__ T near[3 * BLOCK];  // h and the rotations, since one thread reads them in turn
+    const bool fits = width < BLOCK;
+    if (fits && threadIdx.x <= width) near[threadIdx.x] = h[threadIdx.x];
+    for (int k = threadIdx.x; fits && k < 2 * width; k += BLOCK) near[BLOCK + k] = rotations[k];
+    const T *column = fits ? near : h, *earlier = fits ? near + BLOCK : rotations;
+    LateSum<double, 1>{remainder}.collect(square);
     if (thread_index() == 0 && !stopped(monitor)) {
         const Index j = monitor[STEPS];
-        const double size = sqrt(*remainder), w_size = real(h[j + 1]);
+        const double size = sqrt(square[0]), w_size = real(column[j + 1]);
         const double below = size > NEGLIGIBLE ? size * w_size : 0;  // or the space is complete
-        T last = h[0];
+        T last = column[0];
         for (Index i = 0; i < j; ++i) {
-            const T cosine = rotations[2 * i], sine = rotations[2 * i + 1], next = h[i + 1];
+            const T cosine = earlier[2 * i], sine = earlier[2 * i + 1], next = column[i + 1];
             triangle[j * width + i] = conjugate(cosine) * last + sine * next;
             last = cosine * next - sine * last;
         }
@@ -56,14 +62,14 @@ KERNEL back_substitute(Index n, const double* monitor, Index width, const T* tri
 }
 
 // x = scaling·Σ y[k]·directions[k]
-template <class T>
-KERNEL assemble(Index n, const double* monitor, const T* y, const T* directions,
+template <class B, class T>
+KERNEL assemble(Index n, const double* monitor, const T* y, const B* directions,
                 const double* scaling, T* x) {
     const Index steps = monitor[STEPS];
     for (Index i : my_items(n)) {
         T sum = 0;
 #pragma unroll 8
-        for (Index k = 0; k < steps; ++k) sum += y[k] * directions[k * n + i];
+        for (Index k = 0; k < steps; ++k) sum += y[k] * T(directions[k * n + i]);
         x[i] = scaling ? scaling[i] * sum : sum;
     }
 }

@@ -15,6 +15,8 @@ from gpusolve.runtime.device import Array
 from gpusolve.runtime.kernel import kernel
 from gpusolve.runtime.reduction import LateSum
 
+FEWEST_COMPACT = 250_000
+
 
 class Gmres(GeneralMethod):
     """Step j, preconditioned from the right, so that the residual minimised is that of A·x = b:
@@ -23,6 +25,8 @@ class Gmres(GeneralMethod):
         rotations make h a column of a triangle, and give the residual;  x = Z·triangle⁻¹·rhs
 
     Z is stored unless M is diagonal. That is flexible GMRES: M may be rounded, or not linear.
+    With a diagonal M and long vectors, reading the basis takes most of the time and a cycle gains
+    few digits. The basis is then stored in single precision; arithmetic stays in double.
     """
 
     name = "gmres"
@@ -32,7 +36,9 @@ class Gmres(GeneralMethod):
         device, dtype = self.device, problem.dtype
         self.cycle_length = steps = min(problem.restart, self.n)
         self.fused, self.scaling = as_scaling(self.M)
-        self.arnoldi = Arnoldi(device, self.n, steps, dtype)
+        is_compact = self.fused and self.n >= FEWEST_COMPACT and 10 <= steps <= 100
+        single = np.dtype(np.complex64 if dtype.kind == "c" else np.float32)
+        self.arnoldi = Arnoldi(device, self.n, steps, dtype, single if is_compact else dtype)
         self.directions = self.arnoldi.basis if self.fused else device.empty((steps, self.n), dtype)
         self.v, self.w = self.vector(), self.vector()
         self.z = self.v if self.fused else self.vector()
@@ -46,10 +52,9 @@ class Gmres(GeneralMethod):
         run, n = self.device.run, self.n
         run(begin_cycle, 1, self.monitor.state, self.arnoldi.sizes)
         run(combine, n, 1.0, self.r, None, self.arnoldi.basis[0])
-        if self.scaling is None:
-            run(combine, n, 1.0, self.r, None, self.v)
-        else:
-            run(multiply, n, self.scaling, self.r, self.v)
+        run(combine, n, 1.0, self.arnoldi.basis[0], None, self.v)
+        if self.scaling is not None:
+            run(multiply, n, self.scaling, self.v, self.v)
 
     def step(self) -> None:
         run, state, arnoldi = self.device.run, self.monitor.state, self.arnoldi

@@ -139,9 +139,8 @@ class Refinement:
         """What x would become. It may overwrite `correction`."""
         return self._corrected(self.x, aim.scale, correction)
 
-    def accept(self, aim: Aim, correction: Array, norms: list[float], may_rise: bool) -> float:
-        """Takes a run's correction unless it does harm. Returns by how much the residual fell."""
-        x = self.corrected(aim, correction)
+    def accept(self, aim: Aim, x: Array, norms: list[float], may_rise: bool) -> float:
+        """Takes a run's corrected x unless it does harm. Returns by how much the residual fell."""
         after, r = self._measure(x)
         gain = self._gain(self.residual, after)
         if gain >= (1 / WORST_KEPT if may_rise else 1):
@@ -167,9 +166,8 @@ class Refinement:
 
         limit = min(maxiter - self.iterations, method.cycle_length or maxiter)
         ending, norms = driver.run(aim.first, aim.target, limit, callback and report, show)
-        gain = self.accept(
-            aim, method.solution(), norms, ending == "maxiter" and method.needs_definite
-        )
+        x = self.corrected(aim, method.solution())
+        gain = self.accept(aim, x, norms, ending == "maxiter" and method.needs_definite)
         if self.verdict():
             return None
         cycle_has_ended = ending == "maxiter" and self.iterations < maxiter

@@ -10,6 +10,8 @@ from typing import Any
 
 import numba
 
+from gpusolve.runtime.twin_cache import TwinCache
+
 PACKAGE = Path(__file__).parents[1]
 KERNELS: list[Kernel] = []  # all that are declared, so that the tests can account for each
 
@@ -23,10 +25,9 @@ def jit(function: Callable[..., Any], *, reorder: bool = False) -> Any:
         "no_cfunc_wrapper": True,
         "_nrt": False,  # no twin allocates, and threads would fight over reference counts
     }
-    try:
-        return numba.jit(function, cache=True, **options)
-    except RuntimeError:  # no cache folder can be written
-        return numba.jit(function, **options)
+    dispatcher = numba.jit(function, **options)
+    dispatcher._cache = TwinCache(function)
+    return dispatcher
 
 
 @dataclass(eq=False)

@@ -8,17 +8,20 @@
 template <class V, class I, bool CENTRED, class T>
 __device__ T entries_times(const Csr<V, I, CENTRED>& A, I begin, I end, const T* x, unsigned width,
                            T centre) {
-    constexpr int AT_ONCE = 8;  // loads in flight
+    constexpr int AT_ONCE = sizeof(T) > 8 ? 4 : 8;  // loads in flight
     T sum = 0;
     for (; begin < end; begin += AT_ONCE) {
+        const I* indices = A.indices + begin;
+        const V* values = A.values + begin;
         T inputs[AT_ONCE];
+        V entries[AT_ONCE];
 #pragma unroll
-        for (int k = 0; k < AT_ONCE; ++k)
-            inputs[k] = k < end - begin ? x[unsigned(A.indices[begin + k]) * width] : centre;
+        for (int k = 0; k < AT_ONCE; ++k) {
+            inputs[k] = k < end - begin ? x[unsigned(indices[k]) * width] : centre;
+            entries[k] = k < end - begin && A.values ? values[k] : V(1);
+        }
 #pragma unroll
-        for (int k = 0; k < AT_ONCE; ++k)
-            if (k < end - begin)
-                sum += times(A.values ? A.values[begin + k] : V(1), inputs[k] - centre);
+        for (int k = 0; k < AT_ONCE; ++k) sum += times(entries[k], inputs[k] - centre);
     }
     return sum;
 }

@@ -40,6 +40,17 @@ class Operator(ABC):
         return _ColumnByColumn(self, width)
 
 
+class InPairs(Operator):
+    """A real operator on `width` real columns, which it takes two at a time as complex ones."""
+
+    def __init__(self, A: Operator, width: int) -> None:
+        self.device, self.shape = A.device, (A.shape[0] * width, A.shape[1] * width)
+        self._A = A if width == 2 else A.for_columns(width // 2)
+
+    def apply(self, x: Array, y: Array) -> None:
+        self._A.apply(x.view(np.complex128), y.view(np.complex128))
+
+
 class _ColumnByColumn(Operator):
     def __init__(self, A: Operator, width: int) -> None:
         self.device, self.shape = A.device, (A.shape[0] * width, A.shape[1] * width)

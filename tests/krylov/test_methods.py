@@ -6,6 +6,7 @@ import scipy.sparse as sp
 import scipy.sparse.linalg as sla
 
 from gpusolve import Solver, solve
+from gpusolve.krylov import gmres
 from tests.reference import (
     grid,
     line,
@@ -189,3 +190,18 @@ def test_nan_from_an_operator_breaks_down_and_leaves_no_trace(device, rng, metho
     assert np.isfinite(result.x).all()
     factor[0] = 1.0
     assert true_residual(A, solver.solve(b).x, b) <= 1e-8
+
+
+@pytest.mark.parametrize(("kind", "precond"), [(float, "none"), (complex, "jacobi")])
+def test_a_compact_basis_changes_little(device, rng, monkeypatch, kind, precond):
+    A = suited("gmres", kind, m=device.size(230, 35))
+    b = rng.standard_normal(A.shape[0])
+    results = []
+    for fewest in (np.inf, 0):
+        monkeypatch.setattr(gmres, "FEWEST_COMPACT", fewest)
+        solver = Solver(A, method="gmres", precond=precond, restart=12, device=device.name)
+        results.append(solver.solve(b, rtol=1e-13))
+    exact, compact = results
+    assert true_residual(A, compact.x, b) <= 1e-13
+    assert not np.array_equal(compact.x, exact.x)
+    assert compact.iterations <= exact.iterations + 2

@@ -95,7 +95,7 @@ def test_errors_name_the_row(device):
         precond.ic(np.diag([1.0, 2, -1, 3]), device=device.name)
     with pytest.raises(ValueError, match="not; use ilu"):
         precond.ic(windy(3), device=device.name)
-    hopeless = sp.block_diag([np.eye(3), [[1, 1e6], [1e6, 1]]])
+    hopeless = sp.block_diag([sp.eye_array(3), [[1, 1e6], [1e6, 1]]])
     with pytest.raises(ValueError, match=r"no usable pivot in row [34]"):
         Solver(hopeless, precond="ic", device=device.name)
     assert solve(hopeless, np.ones(5), device=device.name)[3] == pytest.approx(1e-6, rel=1e-4)

@@ -1,4 +1,7 @@
+import os
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -71,3 +74,14 @@ def test_cuda_work_follows_the_current_stream(rng):
         late = cupy.asarray(b) + (ballast[:40_000] - 20)
         assert float(blas.nrm2(late)) == pytest.approx(np.linalg.norm(b))
         assert true_residual(A, solver.solve(late).x.get(), b) <= 1e-8
+
+
+def test_a_damaged_numba_cache_only_costs_time(tmp_path):
+    program = "import gpusolve; print(gpusolve.blas.dot([1.0, 2], [3.0, 4]))"
+    for _ in range(2):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        assert (
+            subprocess.check_output([sys.executable, "-c", program], env=environment) == b"11.0\n"
+        )
+        (index,) = tmp_path.rglob("*.nbi")
+        index.write_bytes(index.read_bytes()[:40])

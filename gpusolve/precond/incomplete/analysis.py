@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -23,10 +23,10 @@ class Triangle:
         self.sources = xp.argsort(keys)[: int(chosen.sum())].astype(np.int32)  # entries of A
         self.indices = columns[self.sources]
         self.indptr = xp.searchsorted(rows[self.sources], xp.arange(n + 1)).astype(np.int32)
-        starts = device.download(self.indptr)
+        firsts = device.upload(np.array([*(span.start for span in spans), n]))
+        starts = device.download(self.indptr[firsts]).tolist()
         self._by_colour = []
-        for span in spans:
-            entries = slice(int(starts[span.start]), int(starts[span.stop]))
+        for span, entries in zip(spans, starmap(slice, pairwise(starts)), strict=True):
             indptr = self.indptr[span.start : span.stop + 1] - entries.start
             part = Pattern(device, n, indptr, self.indices[entries], of.short_rows)
             self._by_colour.append((part, entries))

@@ -6,14 +6,14 @@
 template <class Form, class W, class T>
 KERNEL substitute(Index n, Form A, const T* x, const int* order, const T* r, const T* b,
                   const W* inverse_pivots, T* out, T* z) {
-    for_each_product(
-        n, A, x,
-        [&](Index i, T ax, int row, T bi, W inverse) {
-            const T rest = (b ? bi : r[row]) - ax;
-            if (inverse_pivots)
-                out[i] = z[row] = times(inverse, rest);
-            else
-                out[i] = rest;
-        },
-        order, b, inverse_pivots);
+    admit_next();
+    const Index i = thread_index(), own = min(i, n - 1);
+    auto entries = A.template fetch<T>(i, n);
+    const int row = order[own];
+    const W inverse = inverse_pivots ? inverse_pivots[own] : W(1);
+    follow_previous();
+    const T right = b ? b[own] : r[row];
+    const T result = times(inverse, right - A.multiply(entries, i, n, x));
+    if (i < n) out[i] = result;
+    if (i < n && inverse_pivots) z[row] = result;
 }
