@@ -22,7 +22,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    """`io` and `torch` are slow to import, and would shadow others under `import *`."""
-    if name in ("io", "torch"):
+    """These are slow to import, or need packages that may be missing."""
+    if name in ("io", "mpi", "torch"):
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -19,7 +19,7 @@ def right_hand_side(b: Any, n: int) -> Array:
     b = b.toarray() if is_sparse(b) else as_array(b)
     float_type(b.dtype, "b")
     if b.ndim not in (1, 2) or len(b) != n:
-        raise ValueError(f"b has shape {b.shape}, but A is {n} x {n}: pass ({n},) or ({n}, k)")
+        raise ValueError(f"b has shape {b.shape}, but A has {n} rows: pass ({n},) or ({n}, k)")
     return b
 
 
@@ -47,3 +47,8 @@ def count(value: Any, name: str, least: int) -> int:
     if not isinstance(value, Real) or not least <= float(value) < math.inf or float(value) % 1:
         raise ValueError(f"{name} is {value!r}; pass a whole number that is {least} or more")
     return int(float(value))
+
+
+def check_callback(callback: Any) -> None:
+    if callback is not None and not callable(callback):
+        raise ValueError(f"callback is {callback!r}; pass a function of x")

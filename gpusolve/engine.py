@@ -16,6 +16,7 @@ from gpusolve.krylov.together import correct_together
 from gpusolve.precond.base import Preconditioner
 from gpusolve.precond.diagonal import no_preconditioner
 from gpusolve.precond.incomplete.elimination import PivotError
+from gpusolve.result import Result
 from gpusolve.runtime.arrays import wide
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.gpu import Gpu
@@ -145,6 +146,40 @@ class Engine:
                 continue
             last, status = choice, self._try(choice, column, request, observers)
         return Outcome(status or "maxiter", last, column.relative_residual, column.history)
+
+    def result(self, x: Array, outcomes: list[Outcome], request: Request) -> Result:
+        def badness(outcome: Outcome) -> tuple[int, float]:
+            return (*SUCCESSES, outcome.status).index(outcome.status), outcome.residual
+
+        no_columns = Outcome("converged", self.plan[0], 0.0, [0.0])
+        worst = max(outcomes, key=badness, default=no_columns)
+        return Result(
+            x=x,
+            status=worst.status,
+            iterations=len(worst.history) - 1,
+            residual=worst.residual,
+            residuals=np.array([each.residual for each in outcomes]),
+            history=np.array(worst.history),
+            method=worst.choice.method,
+            precond=worst.choice.precond_name,
+            device=self.system.device.name,
+            timings=request.stopwatch.times,
+        )
+
+    def __str__(self) -> str:
+        system, (first, *fallbacks) = self.system, self.plan
+        lines = [f"{system.device.name}: {system}"]
+        if system.nullspace:
+            lines.append(
+                f"singular, with a null space of dimension {system.nullspace.project.dimension:,}"
+            )
+        lines.append(f"{first}: {first.reason}")
+        if fallbacks:
+            lines.append(f"if that fails, {'; then '.join(map(str, fallbacks))}")
+        built = (
+            [first.precond] if isinstance(first.precond, Preconditioner) else self._built.values()
+        )
+        return "\n  ".join("\n".join([*lines, *map(repr, built)]).splitlines())
 
     def _try(
         self, choice: Choice, column: Refinement, request: Request, observers: Observers

@@ -15,7 +15,7 @@ from gpusolve import arguments
 from gpusolve.choice import Choice, check_names, plan
 from gpusolve.columns import solve_columns
 from gpusolve.compiling import announce_compiling
-from gpusolve.engine import Engine, Outcome, Request
+from gpusolve.engine import Engine, Request
 from gpusolve.exchange import like, native
 from gpusolve.krylov.refinement import SUCCESSES, Observers
 from gpusolve.precond.base import Preconditioner
@@ -137,8 +137,7 @@ class Solver:
             engine, given = self._open_engine(), b
             b = arguments.right_hand_side(b, engine.system.n)
             dtype = np.result_type(engine.system.dtype, float_type(b.dtype, "b"))
-            if callback is not None and not callable(callback):
-                raise ValueError(f"callback is {callback!r}; pass a function of x")
+            arguments.check_callback(callback)
             request = Request(
                 home=select.device_of(b),
                 dtype=dtype,
@@ -154,7 +153,7 @@ class Solver:
             with request.stopwatch.timing("solve"):
                 x0 = arguments.first_guess(x0, b, dtype)
                 x, outcomes = solve_columns(engine, b, x0, request, observers)
-            return self._result(like(x, given), outcomes, request)
+            return engine.result(like(x, given), outcomes, request)
 
     def close(self) -> None:
         """Frees the solver's memory."""
@@ -168,19 +167,7 @@ class Solver:
         self.close()
 
     def __repr__(self) -> str:
-        if (engine := self._engine) is None:
-            return "Solver (closed)"
-        first, *fallbacks = engine.plan
-        lines = [f"Solver on {self._device.name}: {engine.system}"]
-        if nullspace := engine.system.nullspace:
-            lines.append(
-                f"singular, with a null space of dimension {nullspace.project.dimension:,}"
-            )
-        lines.append(f"{first}: {first.reason}")
-        if fallbacks:
-            lines.append(f"if that fails, {'; then '.join(map(str, fallbacks))}")
-        built = [self._precond] if isinstance(self._precond, Preconditioner) else engine.built
-        return "\n  ".join("\n".join([*lines, *map(repr, built)]).splitlines())
+        return "Solver (closed)" if self._engine is None else f"Solver on {self._engine}"
 
     def _adjoint(self) -> Solver:
         """A solver for Aᴴ. It shares all of this one's set-up that holds for Aᴴ too."""
@@ -242,25 +229,6 @@ class Solver:
             )
         matrix = Matrix.csr(old.matrix.pattern, matrix.values).fastest()
         return MatrixSystem(matrix, self._nullspace, old.numbering)
-
-    def _result(self, x: Array, outcomes: list[Outcome], request: Request) -> Result:
-        def badness(outcome: Outcome) -> tuple[int, float]:
-            return (*SUCCESSES, outcome.status).index(outcome.status), outcome.residual
-
-        no_columns = Outcome("converged", self._open_engine().plan[0], 0.0, [0.0])
-        worst = max(outcomes, key=badness, default=no_columns)
-        return Result(
-            x=x,
-            status=worst.status,
-            iterations=len(worst.history) - 1,
-            residual=worst.residual,
-            residuals=np.array([each.residual for each in outcomes]),
-            history=np.array(worst.history),
-            method=worst.choice.method,
-            precond=worst.choice.precond_name,
-            device=self._device.name,
-            timings=request.stopwatch.times,
-        )
 
 
 def device_for(A: Any, b: Any, precond: Any, name: str = "auto") -> Device:

@@ -54,7 +54,7 @@ class Method(ABC):
         M = self.problem.M
         own = M.patience if isinstance(M, Preconditioner) else None
         # CG on a path climbs for n/2 steps, and then converges.
-        return min(filter(None, (own, self.problem.patience, 2 * self.n + 1000)))
+        return min(filter(None, (own, self.problem.patience or 2 * self.n + 1000)))
 
     @abstractmethod
     def start(self) -> None: ...

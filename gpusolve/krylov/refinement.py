@@ -23,6 +23,8 @@ from gpusolve.sparse.system import MatrixSystem, System
 SUCCESSES = ("converged", "least_squares", "precision_limit")
 DEEPEST_RUN = 1e-15  # one run cannot gain more than double precision holds
 ROUNDINGS = 100  # a residual within this many is at the floor
+# After a breakdown, restarts still remove rounding errors that the rest of the residual hides.
+MOST_POLISHES = 8
 WORST_KEPT = 1e4  # CG's residual rises for a while even as its error falls
 
 
@@ -81,6 +83,7 @@ class Refinement:
         self.x = self._zeros() if x0 is None else self._corrected(None, 1.0, x0.copy())
         self.residual, self._r = self._measure(None if x0 is None else self.x)
         self.history = [self.relative_residual]
+        self._polishes = 0
         self._margin = 1.0 if dtype == b.dtype else 0.9  # rounding x adds to the residual
 
     @property
@@ -172,6 +175,9 @@ class Refinement:
             return None
         cycle_has_ended = ending == "maxiter" and self.iterations < maxiter
         if (cycle_has_ended or ending == "breakdown") and gain > 1 + 1e-12:
+            return None
+        if ending == "breakdown" and norms and gain >= 1 and self._polishes < MOST_POLISHES:
+            self._polishes += 1
             return None
         if ending == "converged" and gain >= 2:
             self._margin = 0.25

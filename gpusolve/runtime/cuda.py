@@ -29,7 +29,7 @@ class Cuda(Gpu):
 
     def __init__(self, index: int) -> None:
         super().__init__()
-        count = runtime.getDeviceCount()
+        self.cards = count = runtime.getDeviceCount()
         if index >= count:
             raise RuntimeError(f"this machine has {count} GPU(s), numbered from 0")
         runtime.getDevice()  # fails in a child that was forked from a user of the card
@@ -73,6 +73,16 @@ class Cuda(Gpu):
 
     def download(self, array: Array) -> np.ndarray:
         return array.get()
+
+    def pinned(self, size: int, dtype: DTypeLike) -> np.ndarray:
+        memory = cupy.cuda.alloc_pinned_memory(max(size, 1) * np.dtype(dtype).itemsize)
+        return np.frombuffer(memory, dtype, size)
+
+    def fetch(self, array: Array, host: np.ndarray) -> None:
+        array.data.copy_to_host_async(host.ctypes.data, host.nbytes)
+
+    def store(self, host: np.ndarray, array: Array) -> None:
+        array.data.copy_from_host_async(host.ctypes.data, host.nbytes)
 
     def synchronize(self) -> None:
         get_current_stream(self.index).synchronize()

@@ -22,6 +22,7 @@ _recording: ContextVar[list[Action] | None] = ContextVar("recording", default=No
 class Device(ABC):
     name: str  # "cpu" or "cuda:N"
     xp: Any  # the array library, for set-up utilities such as sorting
+    cards = 1  # of its kind in this machine
     reduction_blocks: int  # partial results that a reduction needs room for
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -38,6 +39,18 @@ class Device(ABC):
     def download(self, array: Array) -> np.ndarray:
         """The array on the host, once pending work is done. The CPU does not copy it."""
 
+    def pinned(self, size: int, dtype: DTypeLike) -> np.ndarray:
+        """Host memory for `fetch` and `store`."""
+        return np.empty(size, dtype)
+
+    def fetch(self, array: Array, host: np.ndarray) -> None:
+        """Copies to the host. The copy is there after `synchronize`."""
+        host[...] = array
+
+    def store(self, host: np.ndarray, array: Array) -> None:
+        """Copies from the host, which must not change before `synchronize`."""
+        array[...] = host
+
     def struct(self, fields: Any) -> Any:
         """A named tuple with a `cuda_type`, as one kernel argument."""
         return fields
@@ -52,6 +65,11 @@ class Device(ABC):
     def run(self, kernel: Kernel, n: int, *arguments: Any) -> None:
         """Runs a primitive over `n` items."""
         self.perform(self._prepare(kernel, n, arguments))
+        self._share(arguments[-1])
+
+    def _share(self, last_argument: Any) -> None:
+        if peers := getattr(last_argument, "peers", None):
+            last_argument.share(peers)
 
     def perform(self, action: Action) -> None:
         """Does `action` now, or adds it to the recording in progress."""

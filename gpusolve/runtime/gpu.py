@@ -99,6 +99,7 @@ class Gpu(Device):
         launch = self._prepare(kernel, n, arguments)
         launch.overlaps = self.can_overlap
         self.perform(launch)
+        self._share(arguments[-1])
 
     def can_queue(self, actions: list[Action]) -> bool:
         return all(isinstance(action, Launch) for action in actions)

@@ -2,13 +2,37 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpusolve.runtime.device import Array, Device
-from gpusolve.runtime.kernel import kernel
+from gpusolve.runtime.kernel import gpu_kernel, kernel
+
+condense_sums = gpu_kernel(__file__, "condense_sums")
+
+
+class Peers(Protocol):
+    """Other processes, each of which holds its own part of every vector."""
+
+    def combine(self, array: Array, operation: np.ufunc) -> None: ...
+
+
+_peers: ContextVar[Peers | None] = ContextVar("peers", default=None)
+
+
+@contextmanager
+def reducing_over(peers: Peers) -> Iterator[None]:
+    """Reductions that are made inside this take in the parts of `peers` too, whenever they run."""
+    token = _peers.set(peers)
+    try:
+        yield
+    finally:
+        _peers.reset(token)
 
 
 class Reduction:
@@ -17,12 +41,15 @@ class Reduction:
     combine: ClassVar[np.ufunc]
 
     def __init__(self, device: Device, count: int = 1, dtype: DTypeLike = np.float64) -> None:
-        self._device = device
+        self._device, self.peers = device, _peers.get()
         # The layout is that of reduction.cuh. Kernels take it as a pointer to the totals.
-        self.totals: Array = device.zeros(count + 1 + count * device.reduction_blocks, dtype)[
-            :count
-        ]
+        self._memory = device.zeros(count + 1 + count * device.reduction_blocks, dtype)
+        self.totals: Array = self._memory[:count]
         self.dtype = (type(self), self.totals.dtype, count)  # picks the kernel's instance
+
+    def share(self, peers: Peers) -> None:
+        """Follows each kernel that ends with this reduction."""
+        peers.combine(self.totals, self.combine)
 
     def read(self) -> list[Any]:
         """Waits for the results and returns them as Python numbers."""
@@ -41,6 +68,14 @@ class Max(Reduction):
 
 class LateSum(Sum):
     """A sum whose totals are only there after `collect`, or after a kernel that does the same."""
+
+    def share(self, peers: Peers) -> None:
+        count, device = self.totals.size, self._device
+        if device.reduction_blocks:  # what is collected later must be the shared sums
+            device.run(condense_sums, 1, count, self.totals)
+            peers.combine(self._memory[count + 1 : 2 * count + 1], np.add)
+        else:
+            super().share(peers)
 
     def collect(self) -> None:
         """For a single sum."""

@@ -62,11 +62,16 @@ def device_of(array: Any) -> Device:
     return CPU
 
 
+def meaning_of(name: str) -> tuple[str, str]:
+    """The name that counts, and where it came from."""
+    if name == "auto":
+        return os.environ.get("GPUSOLVE_DEVICE") or "auto", "GPUSOLVE_DEVICE"
+    return name, "device"
+
+
 def choose_device(name: str, home: Device, entries: int) -> Device:
     """The device called `name`, for a system of `entries` stored entries that lives on `home`."""
-    origin = "device"
-    if name == "auto":
-        name, origin = os.environ.get("GPUSOLVE_DEVICE") or "auto", "GPUSOLVE_DEVICE"
+    name, origin = meaning_of(name)
     if not isinstance(name, str) or not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
         raise ValueError(f"{origin} is {name!r}; use 'auto', 'cpu', 'cuda' or 'cuda:N'")
     if name == "cpu":

@@ -13,13 +13,24 @@ from functools import cache
 from queue import SimpleQueue
 from typing import Any
 
+_processes = 1  # on this machine
+
+
+def share_cores(processes: int) -> None:
+    """From now on, take by default only an equal share of the machine's cores."""
+    global _processes
+    if processes > _processes:
+        _processes = processes
+        pool.cache_clear()
+
 
 def thread_count() -> int:
     """`GPUSOLVE_NUM_THREADS`, or else the cores this process may use."""
     setting = os.environ.get("GPUSOLVE_NUM_THREADS")
     if setting is None:
         affinity = getattr(os, "sched_getaffinity", None)
-        return len(affinity(0)) if affinity else os.cpu_count() or 1
+        share = max((os.cpu_count() or 1) // _processes, 1)
+        return min(len(affinity(0)), share) if affinity else share
     if not setting.isdigit() or int(setting) < 1:
         raise ValueError(f"GPUSOLVE_NUM_THREADS is {setting!r}; set it to 1 or more, or unset it")
     return int(setting)

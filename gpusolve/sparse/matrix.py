@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,13 @@ from gpusolve.sparse.pattern import PIECE, Pattern, sum_pieces
 from gpusolve.sparse.stencil import as_diagonals
 
 
+class Extent(NamedTuple):
+    """The size of a whole matrix, of which a process may hold only some rows."""
+
+    rows: int
+    entries: int
+
+
 class Matrix(Operator):
     """A pattern with values, and the form in which products read them."""
 
@@ -30,7 +37,7 @@ class Matrix(Operator):
             pattern.device,
             (pattern.shape[0] * width, pattern.shape[1] * width),
         )
-        self._width = width
+        self._width, self.extent = width, Extent(pattern.shape[0], pattern.size)
         self.pattern, self.form = pattern, form
         self.values: Array = values  # in the pattern's order
         self.dtype = np.dtype(np.float32) if form.values is None else form.values.dtype

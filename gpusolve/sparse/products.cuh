@@ -1,6 +1,19 @@
 #pragma once
 #include "sparse/columns.cuh"
 
+// The form of a product that other kernels have already worked out.
+template <class V>
+struct Computed {
+    const V* product;
+
+    template <class T>
+    __device__ int fetch(Index, Index) const {
+        return 0;
+    }
+    __device__ bool x_is_ready() const { return false; }
+    __device__ V multiply(int, Index i, Index n, const V*) const { return i < n ? product[i] : V(0); }
+};
+
 // Calls use(i, (A·x)[i], vectors[i]...) for each of this thread's rows, whichever form A has.
 // Loads are issued as early as they can be: the matrix's before the previous kernel has ended,
 // and the vectors' before the product. A null vector reads as 0.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
@@ -11,9 +11,20 @@ from numba.extending import overload
 
 from gpusolve.runtime.device import Array
 from gpusolve.runtime.kernel import kernel
+from gpusolve.runtime.signature import cuda_type
 from gpusolve.sparse.columns import Columns, csr_columns, diagonal_columns
 from gpusolve.sparse.csr import Csr, csr_rows
 from gpusolve.sparse.diagonals import diagonal_rows, tabled_rows
+
+
+class Computed(NamedTuple):
+    """See products.cuh."""
+
+    product: Array
+
+    @property
+    def cuda_type(self) -> str:
+        return f"Computed<{cuda_type(self.product)}>"
 
 
 def multiply_rows(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
@@ -38,6 +49,12 @@ def _by_form(start: int, stop: int, A: Any, x: Array, y: Array) -> Callable[...,
     def diagonal_block(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
         diagonal_columns(start, stop, A.form, A.form.row_class, A.form.row_sums, A.width, x, y)
 
+    def computed(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
+        for i in range(start, stop):
+            y[i] = A.product[i]
+
+    if A.instance_class is Computed:
+        return computed
     if A.instance_class is Columns:
         return csr_block if A.types[0].instance_class is Csr else diagonal_block
     if A.instance_class is Csr:

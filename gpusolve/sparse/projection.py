@@ -79,6 +79,7 @@ class WithinComponents(Projection):
         vector = xp.ones(n) if vector is None else vector
         members, sizes = group(device, labels, count), device.empty(count, np.float64)
         Matrix.csr(members, None).apply(xp.abs(vector) ** 2, sizes)
+        self._complete(sizes)
         self.dimension = int(xp.count_nonzero(sizes))
         columns = xp.maximum(labels, 0)
         shares = (labels >= 0) * vector / xp.where(sizes > 0, sizes, 1)[columns]
@@ -89,9 +90,13 @@ class WithinComponents(Projection):
     def in_place(self, x: Array) -> None:
         amounts = self.device.empty(self._gather.shape[0], x.dtype)
         self._gather.apply(x, amounts)
+        self._complete(amounts)
         part = self.device.empty(x.size, x.dtype)
         self._spread.apply(amounts, part)
         self.device.run(combine, x.size, -1.0, part, x, x)
+
+    def _complete(self, sums: Array) -> None:
+        """Adds what components have outside these rows: here, nothing."""
 
     def for_columns(self, width: int) -> Projection:
         wider = copy.copy(self)

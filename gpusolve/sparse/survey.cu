@@ -12,10 +12,10 @@ struct RowTotals {
     }
 };
 
-// The results, in order, are the fields of `Facts` in survey.py.
+// The results, in order, are the fields of `Facts` in survey.py, which explains `elsewhere`.
 template <class V, class W>
 KERNEL survey_rows(Index n, const int* indptr, const int* indices, const V* values, double epsilon,
-                   double penalty, W* diagonal, double* others_size, W* row_sums,
+                   double penalty, const W* elsewhere, W* diagonal, double* others_size, W* row_sums,
                    Max<double, 10> result) {
     double facts[10] = {};
     reduce_rows<RowTotals<W>>(
@@ -30,7 +30,10 @@ KERNEL survey_rows(Index n, const int* indptr, const int* indices, const V* valu
             if (j < i) row.earlier_size += magnitude(a);
         },
         [&](Index i, RowTotals<W> row) {
-            const double d = magnitude(row.diagonal), length = indptr[i + 1] - indptr[i];
+            double length = indptr[i + 1] - indptr[i];
+            if (const W* more = elsewhere ? elsewhere + 3 * i : nullptr)
+                row.others += more[0], row.others_size += real(more[1]), length += real(more[2]);
+            const double d = magnitude(row.diagonal);
             const W sum = row.diagonal + row.others;
             const bool balanced =
                 magnitude(sum) <= epsilon * (2 + sqrt(length)) * (d + row.others_size);

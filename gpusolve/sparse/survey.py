@@ -40,9 +40,10 @@ class Rows(NamedTuple):
 
 
 class Survey:
-    def __init__(self, A: Matrix, epsilon: float | None = None) -> None:
-        """`epsilon` is the rounding in the entries, if it is not that of their type."""
-        self._A, self._device = A, A.device
+    def __init__(self, A: Matrix, epsilon: float | None = None, elsewhere: Array = None) -> None:
+        """`epsilon` is the rounding in the entries, if it is not that of their type. `elsewhere`
+        holds for each row the sum, absolute sum and number of any entries that A leaves out."""
+        self._A, self._device, self._elsewhere = A, A.device, elsewhere
         self._epsilon = epsilon or float(np.finfo(A.dtype).eps)
         self._rows: Rows | None
         self._rows, facts = self._measure()
@@ -63,7 +64,9 @@ class Survey:
             (A.pattern.indptr, A.pattern.indices, A.values),
             Max(device, len(Facts._fields)),
         )
-        device.run(survey_rows, A.shape[0], *arrays, self._epsilon, PENALTY, *rows, facts)
+        device.run(
+            survey_rows, A.shape[0], *arrays, self._epsilon, PENALTY, self._elsewhere, *rows, facts
+        )
         return rows, facts
 
     @property
@@ -103,6 +106,7 @@ def survey_rows(
     values: Array,
     epsilon: float,
     penalty: float,
+    elsewhere: Array | None,
     diagonal: Array,
     others_size: Array,
     row_sums: Array,
@@ -121,6 +125,9 @@ def survey_rows(
                 others += a
                 size += abs(a)
                 earlier_size += abs(a) if j < i else 0.0
+        if elsewhere is not None:
+            others += elsewhere[i, 0]
+            size, length = size + elsewhere[i, 1].real, length + elsewhere[i, 2].real
         d = abs(own)
         balanced = abs(own + others) <= epsilon * (2 + np.sqrt(length)) * (d + size)
         diagonal[i], others_size[i], row_sums[i] = own, size, 0 if balanced else own + others

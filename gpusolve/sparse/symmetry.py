@@ -22,8 +22,12 @@ def is_hermitian(A: Matrix, survey: Survey, is_sorted: bool) -> bool:
     arrays = (A.values, is_sorted, *survey.rows[:2])
     entries = device.struct(A.pattern.entries())
     device.run(largest_asymmetry, A.pattern.size, entries, *arrays, asymmetry)
-    # Assembly in double precision often leaves more than a few roundings; CG does not notice.
-    return bool(asymmetry.read()[0] <= max(1e-11, 16 * np.finfo(A.dtype).eps))
+    return bool(asymmetry.read()[0] <= allowed_asymmetry(A.dtype))
+
+
+def allowed_asymmetry(dtype: np.dtype) -> float:
+    """Assembly in double precision often leaves more than a few roundings; CG does not notice."""
+    return max(1e-11, 16 * float(np.finfo(dtype).eps))
 
 
 def acts_hermitian(A: Operator, dtype: np.dtype) -> bool:

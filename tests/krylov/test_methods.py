@@ -192,7 +192,7 @@ def test_nan_from_an_operator_breaks_down_and_leaves_no_trace(device, rng, metho
     assert true_residual(A, solver.solve(b).x, b) <= 1e-8
 
 
-@pytest.mark.parametrize(("kind", "precond"), [(float, "none"), (complex, "jacobi")])
+@pytest.mark.parametrize(("kind", "precond"), [(float, "jacobi"), (complex, "none")])
 def test_a_compact_basis_changes_little(device, rng, monkeypatch, kind, precond):
     A = suited("gmres", kind, m=device.size(230, 35))
     b = rng.standard_normal(A.shape[0])

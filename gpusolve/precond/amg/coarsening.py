@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from gpusolve.precond.amg.laplacian import Laplacian
 from gpusolve.precond.amg.pairing import Graph, pair_up
-from gpusolve.runtime.device import Array
+from gpusolve.runtime.device import Array, Device
 from gpusolve.sparse.keyed_sum import sum_by_key
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.merge import group
@@ -27,6 +29,13 @@ class Coarsening(NamedTuple):
     places: Array  # where in it each fine entry goes, or -1
     drops_rows: bool  # whether any label is -1
 
+    @classmethod
+    def of(cls, device: Device, graph: Graph) -> Coarsening:
+        count = graph.size.size
+        restriction = Matrix.csr(group(device, graph.labels, count, graph.short_rows), None)
+        pattern = Pattern(device, count, graph.indptr, graph.indices, graph.short_rows)
+        return cls(graph.labels, restriction, pattern, graph.places, graph.drops_rows)
+
     def galerkin(self, fine: Laplacian, values: Array | None = None) -> Laplacian:
         """Pᵀ·A·P. `values` saves summing the off-diagonal entries again."""
         device = self.pattern.device
@@ -38,19 +47,27 @@ class Coarsening(NamedTuple):
         return Laplacian(self.pattern, values, row_sums)
 
 
+def aggregate(
+    fine: Laplacian, size: Array, sign: float, symmetric: bool, small_enough: int
+) -> Graph:
+    """Matches rows, and then the pairs, until a level is worth it."""
+    device, graph = fine.pattern.device, Graph(*fine.arrays[:3], size)
+    if fine.n == 0:
+        nothing = device.empty(0, np.int32)
+        return graph._replace(values=fine.row_sums, labels=nothing, places=nothing)
+    for passes in (1, 2, 3):
+        graph = pair_up(device, graph, sign, symmetric)
+        if graph.size.size <= small_enough or (passes == 2 and graph.cut_share < THIRD_PASS_ABOVE):
+            break
+    return graph
+
+
 def coarsen(
     fine: Laplacian, size: Array, sign: float, symmetric: bool, small_enough: int
 ) -> tuple[Coarsening, Laplacian] | None:
-    """Matches rows, and then the pairs, until a level is worth it. None if nothing is gained."""
-    device, graph = fine.pattern.device, Graph(*fine.arrays[:3], size)
-    for passes in (1, 2, 3):
-        graph = pair_up(device, graph, sign, symmetric)
-        count = graph.size.size
-        if count <= small_enough or (passes == 2 and graph.cut_share < THIRD_PASS_ABOVE):
-            break
-    if count == 0 or count > max(STALLED * fine.n, small_enough):
+    """The next level; None if nothing is gained."""
+    graph = aggregate(fine, size, sign, symmetric, small_enough)
+    if not 0 < graph.size.size <= max(STALLED * fine.n, small_enough):
         return None
-    restriction = Matrix.csr(group(device, graph.labels, count, graph.short_rows), None)
-    pattern = Pattern(device, count, graph.indptr, graph.indices, graph.short_rows)
-    coarsening = Coarsening(graph.labels, restriction, pattern, graph.places, graph.drops_rows)
+    coarsening = Coarsening.of(fine.pattern.device, graph)
     return coarsening, coarsening.galerkin(fine, graph.values)

@@ -14,7 +14,7 @@ struct Links {
 // diagonal dominates has size 0, which leaves it to the smoother.
 template <class V, class W, class R>
 KERNEL weigh_rows(Index n, const int* indptr, const int* indices, const V* values,
-                  const W* row_sums, double unit, double* size, R* smoother) {
+                  const W* row_sums, const W* elsewhere, double unit, double* size, R* smoother) {
     reduce_rows<Links<W>>(
         n, indptr,
         [&](Links<W>& links, Index i, Index k) {
@@ -22,6 +22,7 @@ KERNEL weigh_rows(Index n, const int* indptr, const int* indices, const V* value
             links.sum += a, links.size += magnitude(a);
         },
         [&](Index i, Links<W> links) {
+            if (elsewhere) links.sum += elsewhere[3 * i], links.size += real(elsewhere[3 * i + 1]);
             const double diagonal = magnitude(row_sums[i] - links.sum);
             size[i] = diagonal >= DOMINANT * links.size ? 0 : fmax(diagonal, links.size);
             const double l1 = (diagonal + links.size) * fabs(unit);

@@ -41,11 +41,14 @@ class Laplacian(NamedTuple):
     def arrays(self) -> tuple[Array, Array, Array, Array]:
         return self.pattern.indptr, self.pattern.indices, self.values, self.row_sums
 
-    def weigh(self, unit: float, real: np.dtype) -> tuple[Array, Array]:
-        """Each row's size for matching, and its l1-Jacobi weight for the matrix times `unit`."""
+    def weigh(self, unit: float, real: np.dtype, elsewhere: Array = None) -> tuple[Array, Array]:
+        """Each row's size for matching, and its l1-Jacobi weight for the matrix times `unit`.
+
+        `elsewhere` is as in `Survey`.
+        """
         device = self.pattern.device
         size, smoother = device.empty(self.n, np.float64), device.empty(self.n, real)
-        device.run(weigh_rows, self.n, *self.arrays, unit, size, smoother)
+        device.run(weigh_rows, self.n, *self.arrays, elsewhere, unit, size, smoother)
         return size, smoother
 
     def kept_row_sums(self, labels: Array) -> Array:
@@ -63,6 +66,7 @@ def weigh_rows(
     indices: Array,
     values: Array,
     row_sums: Array,
+    elsewhere: Array | None,
     unit: float,
     size: Array,
     smoother: Array,
@@ -73,6 +77,8 @@ def weigh_rows(
             if np.uint64(indices[k]) != i:
                 links += values[k]
                 links_size += abs(values[k])
+        if elsewhere is not None:
+            links, links_size = links + elsewhere[i, 0], links_size + elsewhere[i, 1].real
         diagonal = abs(row_sums[i] - links)
         size[i] = 0 if diagonal >= DOMINANT * links_size else max(diagonal, links_size)
         l1 = (diagonal + links_size) * abs(unit)

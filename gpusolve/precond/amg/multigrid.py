@@ -49,6 +49,7 @@ class Multigrid(Preconditioner):
         super().__init__(system)
         self._symmetric, self._singular = bool(system.hermitian), system.nullspace is not None
         self._shift = SHIFT_IF_GIVEN if system.nullspace and system.nullspace.given else SHIFT
+        self._small = self._dense_limit()
         self._scaling, is_balanced = scaling_for(system)
         matrix, survey = system.matrix, system.survey
         fine = Laplacian(matrix.pattern, matrix.values, survey.rows.sums)
@@ -60,8 +61,9 @@ class Multigrid(Preconditioner):
         # The levels hold unit·A, which is positive and of size 1 whatever the caller's units.
         exponent = max(math.frexp(survey.facts.largest_diagonal)[1], -1022)
         self._unit = math.ldexp(survey.sign or 1, -exponent)
-        single = survey.diagonal_range <= WIDEST_FOR_SINGLE and fine.n > largest_dense(self.device)
+        single = survey.diagonal_range <= WIDEST_FOR_SINGLE and matrix.extent.rows > self._small
         self._real = np.dtype(np.float32 if single else np.float64)
+        fine = self._finest(fine)
         (smoother, coarsening, inverse), coarse = self._level(fine, reuse)
         below: list[Level] = []
         while coarse is not None:
@@ -71,7 +73,7 @@ class Multigrid(Preconditioner):
         # Cast last, when coarsening no longer needs its memory.
         top = self._cycle_matrix(fine, matrix.form if self._scaling is None else None)
         self.levels = [Level(top, smoother, coarsening, inverse), *below]
-        self.visits = schedule(self.levels, largest_dense(self.device), is_balanced)
+        self.visits = schedule(self.levels, self._small, is_balanced)
 
     def updated(self, system: MatrixSystem) -> Preconditioner:
         return Multigrid(system, [level.coarsening for level in self.levels if level.coarsening])
@@ -95,18 +97,24 @@ class Multigrid(Preconditioner):
         cycle.apply(scaled, self._unit, z)
         self.device.run(multiply, z.size, right, z, z)
 
+    def _dense_limit(self) -> int:
+        return largest_dense(self.device)
+
+    def _finest(self, A: Laplacian) -> Laplacian:
+        """A subclass may add to it what other processes hold."""
+        return A
+
     def _level(
         self, A: Laplacian, reuse: Sequence[Coarsening]
     ) -> tuple[tuple[Array, Coarsening | None, DenseInverse | None], Laplacian | None]:
         """A level's smoother, coarsening and inverse, and the next level's matrix."""
         size, smoother = A.weigh(self._unit, self._real)
-        small = largest_dense(self.device)
-        if A.n <= small:
+        if A.n <= self._small:
             return (smoother, None, DenseInverse(A, self._unit, self._singular, self._shift)), None
         if reuse:
             return (smoother, reuse[0], None), reuse[0].galerkin(A)
         sign = math.copysign(1, self._unit)
-        coarsening, coarse = coarsen(A, size, sign, self._symmetric, small) or (None, None)
+        coarsening, coarse = coarsen(A, size, sign, self._symmetric, self._small) or (None, None)
         return (smoother, coarsening, None), coarse
 
     def _cycle_matrix(self, A: Laplacian, form: Csr | Diagonals | None = None) -> Matrix:
@@ -116,7 +124,7 @@ class Multigrid(Preconditioner):
             cast = form._replace(values=self._cast(form.values), row_sums=row_sums)
             return Matrix(A.pattern, cast, None)
         matrix = Matrix.csr(A.pattern, self._cast(A.values), row_sums)
-        is_large = A.n >= FEWEST_FOR_DIAGONALS * largest_dense(self.device)
+        is_large = A.n >= FEWEST_FOR_DIAGONALS * self._small
         return matrix.fastest() if self._is_stencil and is_large else matrix
 
     def _cast(self, values: Array) -> Array:
@@ -128,7 +136,9 @@ class Multigrid(Preconditioner):
     def __repr__(self) -> str:
         levels, visits = self.levels, self.visits
         # Coarse levels do not store their diagonal.
-        entries = [A.pattern.size + (A.shape[0] if k else 0) for k, (A, *_) in enumerate(levels)]
+        entries = [
+            A.extent.entries + (A.extent.rows if k else 0) for k, (A, *_) in enumerate(levels)
+        ]
         precision = "single" if self._real == np.float32 else "double"
         lines = [
             f"{super().__repr__()}: {len(levels)} levels in {precision} precision, "
@@ -138,6 +148,8 @@ class Multigrid(Preconditioner):
         count = 1
         for k, (level, visit) in enumerate(zip(levels, visits, strict=True)):
             storage = "dense inverse" if level.inverse else level.A.storage
-            lines.append(f"{k:>7} {level.A.shape[0]:>12,} {entries[k]:>14,} {count:>7}  {storage}")
+            lines.append(
+                f"{k:>7} {level.A.extent.rows:>12,} {entries[k]:>14,} {count:>7}  {storage}"
+            )
             count *= len(visit.corrections)
         return "\n".join(lines)

@@ -34,17 +34,17 @@ def schedule(levels: list[Level], largest_dense: int, is_symmetric: bool) -> lis
     visits, bound = [Visit(weights.one_sweep, (), 1.0)], 1.0
     for fine, coarse in reversed(list(pairwise(levels))):
         corrections: tuple[float, ...] = (1.0,)
-        is_large = coarse.A.shape[0] >= min(
-            FEWEST_REVISITED * largest_dense, levels[0].A.shape[0] / 25
+        is_large = coarse.A.extent.rows >= min(
+            FEWEST_REVISITED * largest_dense, levels[0].A.extent.rows / 25
         )
         if is_large and not coarse.inverse and _work(fine) >= SHRINKAGE * _work(coarse):
             corrections, bound = (weights.revisit / bound,) * 2, 1.0
         sweeps = weights.two_sweeps if fine is levels[0] else weights.one_sweep
-        boost = weights.boost if 2 * coarse.A.shape[0] <= fine.A.shape[0] else 1.0
+        boost = weights.boost if 2 * coarse.A.extent.rows <= fine.A.extent.rows else 1.0
         visits.insert(0, Visit(sweeps, corrections, boost))
         bound *= boost
     return visits
 
 
 def _work(level: Level) -> int:
-    return level.A.pattern.size + level.A.shape[0]
+    return sum(level.A.extent)

@@ -1,0 +1,32 @@
+"""Gives each rank its share of its machine: one card, or some of the cores."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mpi4py import MPI
+
+from gpusolve.mpi.agreement import all_or_none, require_same
+from gpusolve.mpi.ranks import Ranks, is_cuda_aware
+from gpusolve.runtime import select, threads
+from gpusolve.runtime.cpu import CPU
+from gpusolve.sparse.ingest import entry_count, home_of
+
+
+def place(comm: Any, A: Any, name: str) -> Ranks:
+    """Rows on a card stay there. Otherwise a machine's ranks take its cards in turn."""
+    machine = comm.Split_type(MPI.COMM_TYPE_SHARED)
+    local_rank, local_size = machine.rank, machine.size
+    machine.Free()
+    threads.share_cores(local_size)
+    with all_or_none(comm):
+        home, entries = home_of(A), entry_count(A)
+    entries = comm.allreduce(entries) // comm.size
+    with all_or_none(comm):
+        device, cuda_aware = select.choose_device(name, home, entries), is_cuda_aware()
+        if device is not CPU and home is CPU and ":" not in select.meaning_of(name)[0]:
+            device = select.gpu(local_rank % device.cards)
+    if any(comm.allgather(device is CPU)) and select.meaning_of(name)[0] == "auto":
+        device = CPU
+    require_same(comm, device=device.name.partition(":")[0])
+    return Ranks(comm, device, cuda_aware)

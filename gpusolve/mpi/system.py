@@ -1,0 +1,82 @@
+"""A rank's rows of the system, and what set-up has learnt about the whole of it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from gpusolve.mpi.agreement import all_or_none
+from gpusolve.mpi.coupling import Coupling
+from gpusolve.mpi.matrix import RankMatrix
+from gpusolve.mpi.nullspace import find_nullspace
+from gpusolve.mpi.ranks import Ranks
+from gpusolve.runtime.arrays import wide
+from gpusolve.runtime.cpu import CPU
+from gpusolve.runtime.reduction import reducing_over
+from gpusolve.sparse.ingest import read_matrix
+from gpusolve.sparse.survey import Survey
+from gpusolve.sparse.symmetry import allowed_asymmetry, is_hermitian
+from gpusolve.sparse.system import MatrixSystem
+from gpusolve.stopwatch import Stopwatch
+
+
+class RankSystem(MatrixSystem):
+    """`n` and `matrix` are the rank's own. The facts are the same on all ranks."""
+
+    def __init__(self, A: Any, ranks: Ranks, stopwatch: Stopwatch) -> None:
+        comm, self.device = ranks.comm, ranks.device
+        with all_or_none(comm):
+            rows = read_matrix(A, CPU, keep=False)
+        self.n, starts = rows.shape[0], ranks.starts(rows.shape[0])
+        self.dtype = np.result_type(*comm.allgather(rows.dtype))
+        with all_or_none(comm):
+            if rows.shape[1] != starts[-1]:
+                raise ValueError(
+                    f"A has {rows.shape[1]:,} columns, but the ranks hold {starts[-1]:,} rows in "
+                    "all; pass each rank's own rows, with global column numbers"
+                )
+            arrays = (
+                rows.values.astype(self.dtype, copy=False),
+                rows.pattern.indices,
+                rows.pattern.indptr,
+            )
+            own, outer = _split(
+                sp.csr_array(arrays, rows.shape), *starts[comm.rank : comm.rank + 2]
+            )
+            block = read_matrix(own, self.device, transfer=stopwatch.move).fastest()
+            del own
+        self.coupling = Coupling(ranks, starts, *outer)
+        self.matrix = RankMatrix(block, self.coupling)
+        elsewhere = self.device.upload(self.coupling.row_totals(wide(self.dtype)))
+        with reducing_over(ranks):
+            self.survey = survey = Survey(block, elsewhere=elsewhere)
+        is_mirrored = self._coupling_is_mirrored()
+        self.hermitian = all(comm.allgather(is_mirrored and is_hermitian(block, survey, True)))
+        self.sign = survey.sign
+        self.smallest_diagonal = 1 / (survey.facts.largest_inverse or np.inf)
+        if survey.facts.floating_row and self.hermitian:
+            self.nullspace = find_nullspace(block, self.coupling, survey.rows.sums)
+
+    def __str__(self) -> str:
+        return f"{self.matrix.extent.rows:,} unknowns; this rank's block is {super().__str__()}"
+
+    def _coupling_is_mirrored(self) -> bool:
+        coupling, (diagonal, others_size, _) = self.coupling, self.survey.rows
+        rows, places, values = coupling.entries()
+        shape = (self.n, coupling.starts[-1])
+        ours = sp.csr_array((values, (rows, coupling.halo[places])), shape)
+        rows, columns, values = coupling.mirrored()
+        theirs = sp.csr_array((values.conj(), (rows, columns)), shape)
+
+        gaps = abs(ours - theirs).tocoo()
+        sizes = self.device.download(abs(diagonal) + others_size)
+        return bool((gaps.data <= allowed_asymmetry(self.dtype) * sizes[gaps.row]).all())
+
+
+def _split(A: sp.csr_array, first: int, last: int) -> tuple[sp.csr_array, tuple[np.ndarray, ...]]:
+    """The block of columns `first` to `last`; and the other entries' rows, columns and values."""
+    outer = np.flatnonzero((A.indices < first) | (A.indices >= last))
+    rows = np.searchsorted(A.indptr, outer, side="right") - 1
+    return A[:, first:last], (rows, A.indices[outer].astype(np.int64), A.data[outer])

@@ -1,0 +1,153 @@
+"""What each rank checks under mpiexec. Every rank builds the whole problem."""
+
+import sys
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from mpi4py import MPI
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+import gpusolve
+from gpusolve import gallery
+from gpusolve.mpi import Solver, multigrid
+from gpusolve.runtime import select
+from gpusolve.runtime.cpu import CPU
+from tests.emulation import DeviceArray, Emulated
+from tests.reference import grid, magnetic, neumann, path, relative_error, rim, star, true_residual
+
+COMM, KIND = MPI.COMM_WORLD, sys.argv[1]
+DEVICE, IS_LAST = "cpu" if KIND == "cpu" else "cuda", COMM.rank == COMM.size - 1
+
+
+def own(n, shares=None):
+    ends = np.cumsum([0, *(shares or [1] * COMM.size)[: COMM.size]])
+    return slice(*(n * ends[COMM.rank : COMM.rank + 2] // ends[-1]))
+
+
+def solve(A, b, shares=None, rtol=None, **options):
+    rows = own(len(b), shares)
+    with Solver(sp.csr_array(A)[rows], comm=COMM, device=DEVICE, **options) as solver:
+        result = solver.solve(b[rows], rtol=rtol)
+    assert result.device.startswith(DEVICE)
+    assert len(set(COMM.allgather((result.status, result.iterations, result.residual)))) == 1
+    return result, np.concatenate(COMM.allgather(result.x))
+
+
+def noise(*shape):
+    return np.random.default_rng(0).standard_normal(shape)
+
+
+def by_locality(A):
+    order = reverse_cuthill_mckee(A, symmetric_mode=True)
+    return A[order][:, order]
+
+
+def multigrid_needs_about_as_many_steps_as_alone():
+    problems = [gallery.poisson(40, 40)]
+    if KIND != "emulated":
+        problems = [
+            gallery.poisson(300, 300),
+            gallery.poisson(50, 50, 50),
+            gallery.poisson(250, 250, weights=(1, 1e-3)),
+            gallery.jumps(40),
+            by_locality(gallery.mesh(50_000)),
+        ]
+    for A in problems:
+        b = noise(A.shape[0])
+        result, x = solve(A, b)
+        alone = gpusolve.Solver(A, device=DEVICE).solve(b)
+        assert (result.status, result.precond) == ("converged", "amg")
+        assert true_residual(A, x, b) <= 1e-8
+        assert result.iterations <= 1.3 * alone.iterations, (result, alone)
+
+
+def levels_that_stay_spread_out():
+    multigrid.LARGEST_GATHERED, usual = 0, multigrid.LARGEST_GATHERED
+    A = grid(45)
+    A.setdiag(np.where(rim(45), 1e20, 4))
+    result, x = solve(A, 1e20 * rim(45), [2, 3, 0, 1], precond="amg")
+    multigrid.LARGEST_GATHERED = usual
+    assert result.converged
+    assert abs(x - 1).max() <= 1e-5
+
+
+def uneven_and_empty_blocks():
+    A, b = magnetic(9), noise(81, 2)
+    alone = gpusolve.Solver(A, precond="jacobi", device="cpu").solve(b[:, 0])
+    for precond, shares in [("jacobi", [5, 0, 1, 2]), ("ic", [1, 7, 0, 2]), ("amg", [9, 0, 1, 0])]:
+        result, x = solve(A, b, shares, precond=precond)
+        assert (result.status, result.precond) == ("converged", precond)
+        assert true_residual(A, x, b) <= 1e-8
+        assert result.iterations <= alone.iterations + (2 if precond == "jacobi" else -5)
+
+
+def singular_components_within_and_across_ranks():
+    A = sp.block_diag([path(3), neumann(8), sp.csr_array((2, 2)), grid(4), star(40), path(2)])
+    inverse, b = np.linalg.pinv(A.toarray(), hermitian=True), noise(A.shape[0])
+    for precond in ("amg", "ic"):
+        result, x = solve(-A, b, precond=precond, nullspace="constant", rtol=1e-10)
+        assert result.status == "least_squares"
+        assert relative_error(x, -inverse @ b) <= 1e-7
+
+
+def types_guesses_and_callbacks_may_differ_between_ranks():
+    A, b, rows, seen = grid(6), noise(36), own(36), []
+    solver = Solver(A[rows].astype("d" if IS_LAST else "f"), device=DEVICE)
+    extras = {"x0": np.ones(36)[rows], "callback": seen.append} if IS_LAST else {}
+    result = solver.solve(b[rows] + 0j if IS_LAST else b[rows], **extras)
+    assert result.x.dtype == complex
+    assert true_residual(A, np.concatenate(COMM.allgather(result.x)), b) <= 1e-8
+    assert len(seen) == result.iterations * IS_LAST
+
+
+def asymmetry_between_ranks_is_noticed():
+    A = grid(5).tolil()
+    A[0, 24] = -0.1
+    assert solve(A, noise(25))[0].status == "not_symmetric"
+
+
+def bad_input_on_one_rank_raises_on_all():
+    A, b = grid(6)[own(36)], np.ones(36)[own(36)]
+
+    def here(bad, good):
+        return bad if IS_LAST else good
+
+    solver = Solver(A, device=DEVICE)
+    attempts = {
+        "NaN": lambda: Solver(here(A * np.nan, A), device=DEVICE),
+        "columns": lambda: Solver(here(A[:, :30], A), device=DEVICE),
+        "precond": lambda: Solver(A, precond=here("ilu", "amg")),
+        "device is": lambda: Solver(A, device=here("tpu", DEVICE)),
+        "sum to zero": lambda: Solver(A, nullspace="constant", device=DEVICE),
+        "b has shape": lambda: solver.solve(here(b[1:], b)),
+        "b holds NaN": lambda: solver.solve(here(b * np.nan, b)),
+        "rtol": lambda: solver.solve(b, rtol=here(-1, None)),
+        "could not convert": lambda: solver.solve(b, callback=here(lambda x: float("?"), None)),
+    }
+    if COMM.size > 1:
+        attempts["same on every rank"] = lambda: solver.solve(b, maxiter=here(3, 4))
+    for message, attempt in attempts.items():
+        with pytest.raises(ValueError, match=message):
+            attempt()
+    assert solver.solve(b).converged
+
+
+if __name__ == "__main__":
+    if KIND == "emulated":
+        card = Emulated()
+        select.gpu = lambda index=None: card
+        select.device_of = lambda array: card if isinstance(array, DeviceArray) else CPU
+    for check in (
+        multigrid_needs_about_as_many_steps_as_alone,
+        levels_that_stay_spread_out,
+        uneven_and_empty_blocks,
+        singular_components_within_and_across_ranks,
+        types_guesses_and_callbacks_may_differ_between_ranks,
+        asymmetry_between_ranks_is_noticed,
+        bad_input_on_one_rank_raises_on_all,
+    ):
+        check()
+    COMM.Barrier()
+    if IS_LAST:
+        print("all passed")
