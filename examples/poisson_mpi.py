@@ -26,7 +26,7 @@ def poisson_rows(side: int, first: int, last: int) -> sp.csr_array:
         inside[:, k], inside[:, 6 - k] = position > 0, position < side - 1
     values = np.broadcast_to(np.where(offsets == 0, 6.0, -1.0), inside.shape)[inside]
     indptr = np.append(0, inside.sum(axis=1).cumsum()).astype(rows.dtype)
-    return sp.csr_array((values, (rows[:, None] + offsets)[inside], indptr), (rows.size, side**3))
+    return sp.csr_array((values, np.add.outer(rows, offsets)[inside], indptr), (rows.size, side**3))
 
 
 def main() -> None:

@@ -6,10 +6,6 @@ import math
 import time
 from typing import Any, Self
 
-from gpusolve.compiling import announce_compiling, note_compiling
-
-__all__ = ["Progress", "announce_compiling", "note_compiling"]
-
 SMALLEST_TARGET = 1e-16  # stands in for a tolerance of zero
 NOTEBOOK_INTERVAL = 0.2  # seconds between redraws, each of which is a message to the browser
 

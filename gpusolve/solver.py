@@ -14,7 +14,6 @@ import numpy as np
 from gpusolve import arguments
 from gpusolve.choice import Choice, check_names, plan
 from gpusolve.columns import solve_columns
-from gpusolve.compiling import announce_compiling
 from gpusolve.engine import Engine, Request
 from gpusolve.exchange import like, native
 from gpusolve.krylov.refinement import SUCCESSES, Observers
@@ -25,6 +24,7 @@ from gpusolve.runtime import select
 from gpusolve.runtime.arrays import float_type
 from gpusolve.runtime.cpu import CPU
 from gpusolve.runtime.device import Array, Device
+from gpusolve.runtime.notice import announce_compiling
 from gpusolve.sparse.ingest import entry_count, home_of, read_matrix
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.operator import is_operator

@@ -9,9 +9,10 @@ import pytest
 from matplotlib.figure import Figure
 from rich import console
 
-from gpusolve import Solver, compiling
+from gpusolve import Solver
 from gpusolve.plot import plot_history
 from gpusolve.progress import Progress
+from gpusolve.runtime import notice
 from tests.reference import grid
 
 
@@ -67,30 +68,29 @@ def test_a_notebook_gets_one_output_that_is_redrawn(monkeypatch):
 
 COMPILES = """
 import sys, numba
-from gpusolve.progress import announce_compiling, note_compiling
+from gpusolve.runtime.kernel import jit
+from gpusolve.runtime.notice import announce_compiling, note_compiling
 
-def compile(module):
-    twin = lambda: 1
-    twin.__module__ = module
-    numba.njit(twin)()
+def compile(jit):
+    jit(lambda: 1)()
 
 note_compiling()
 with announce_compiling():
-    compile("the_callers")
+    compile(numba.njit)
 print("quiet so far", file=sys.stderr)
 with announce_compiling(), announce_compiling():
     {first}
     print("announced", file=sys.stderr)
-    compile("gpusolve.twin")
+    compile(jit)
     note_compiling()
 """
 
 
-@pytest.mark.parametrize("first", ["compile('gpusolve.twin')", "note_compiling()"])
+@pytest.mark.parametrize("first", ["compile(jit)", "note_compiling()"])
 def test_compiling_is_announced_once_and_only_when_asked(first):
     program = [sys.executable, "-c", COMPILES.format(first=first)]
     lines = subprocess.run(program, capture_output=True, text=True).stderr.splitlines()
-    assert lines == ["quiet so far", compiling.NOTICE, "announced"]
+    assert lines == ["quiet so far", notice.NOTICE, "announced"]
 
 
 def test_the_plot_shows_each_history():

@@ -13,7 +13,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from gpusolve.compiling import announce_compiling
+from gpusolve.runtime.notice import announce_compiling
 from gpusolve.runtime.select import NoGpuError
 
 CANNOT_RUN, BAD_INPUT, NOT_CONVERGED = 1, 2, 3

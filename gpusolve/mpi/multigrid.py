@@ -47,7 +47,9 @@ class RankMultigrid(Multigrid):
         size, smoother = block.weigh(self._unit, self._real, elsewhere)
         del elsewhere
         share = self._small * block.n // max(int(coupling.starts[-1]), 1)
-        graph = aggregate(block, size, math.copysign(1, self._unit), True, share)
+        graph = aggregate(
+            block, size, math.copysign(1, self._unit), True, share, coupling.first > 0
+        )
         starts = ranks.starts(graph.size.size)
         if not 0 < starts[-1] <= max(STALLED * coupling.starts[-1], self._small):
             return (smoother, None, None), None

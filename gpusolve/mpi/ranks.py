@@ -12,7 +12,7 @@ from mpi4py import MPI
 from gpusolve.runtime.cpu import CPU
 from gpusolve.runtime.device import Array, Device
 
-OPERATIONS = {np.add: MPI.SUM, np.maximum: MPI.MAX}
+OPERATIONS: dict[np.ufunc, Any] = {np.add: MPI.SUM, np.maximum: MPI.MAX}
 
 
 def is_cuda_aware() -> bool:

@@ -37,7 +37,7 @@ class Cpu(Device):
         return array
 
     def _prepare(self, kernel: Kernel, n: int, arguments: tuple[Any, ...]) -> Action:
-        twin, spans = kernel.twin, chunks(n, kernel.serial)
+        twin, spans = kernel.twin.compiled, chunks(n, kernel.serial)
         reduction = arguments[-1] if isinstance(arguments[-1], Reduction) else None
         if reduction is not None:
             arguments = arguments[:-1]

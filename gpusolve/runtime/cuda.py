@@ -12,14 +12,17 @@ import numpy as np
 from cupy.cuda import driver, get_current_stream, nvrtc, runtime
 from numpy.typing import DTypeLike
 
-from gpusolve.runtime.compiler import compile_kernel
+from gpusolve.runtime.ahead import CompilerAhead
 from gpusolve.runtime.device import Action, Array
 from gpusolve.runtime.gpu import BLOCK, Card, Gpu, Launch, Mode
 from gpusolve.runtime.kernel import Kernel
 from gpusolve.runtime.memory import explained, is_out_of_memory
 from gpusolve.runtime.overlap import can_overlap, launch_overlapping
+from gpusolve.runtime.threads import pool, thread_count
 
 OLDEST_ARCHITECTURE = 75
+# The driver copies ordinary memory into pinned memory on one thread. Several are faster.
+SMALLEST_STAGED, LARGEST_STAGED, STAGING_THREADS = 2**22, 2**26, 4
 MAX_DYNAMIC_SHARED_BYTES = 8  # a CUfunction_attribute
 
 
@@ -47,6 +50,7 @@ class Cuda(Gpu):
         )
         if self.card.architecture < OLDEST_ARCHITECTURE:
             raise RuntimeError(f"the {self.card.model} is older than Turing (sm_75)")
+        self._compiler = CompilerAhead(self.card.architecture)
         self.can_overlap = can_overlap(self.card.architecture, runtime.driverGetVersion())
         self.reduction_blocks = self.card.multiprocessors * self.card.threads // BLOCK
 
@@ -68,7 +72,20 @@ class Cuda(Gpu):
 
     def upload(self, array: np.ndarray) -> Array:
         copy = cupy.empty(array.shape, array.dtype)
-        copy.set(np.require(array, requirements="C"))
+        host = np.require(array, requirements="C")
+        if host.nbytes < SMALLEST_STAGED or thread_count() < STAGING_THREADS:
+            copy.set(host)
+            return copy
+        source, target = host.reshape(-1), copy.reshape(-1)
+        piece = LARGEST_STAGED // host.itemsize
+        staging = self.pinned(min(piece, host.size), host.dtype)
+        for first in range(0, host.size, piece):
+            parts = np.array_split(source[first : first + piece], STAGING_THREADS)
+            filled = staging[: min(piece, host.size - first)]
+            rooms = np.array_split(filled, STAGING_THREADS)
+            pool().map(lambda k: np.copyto(rooms[k], parts[k]), STAGING_THREADS)  # noqa: B023
+            self.store(filled, target[first:])
+            self.synchronize()
         return copy
 
     def download(self, array: Array) -> np.ndarray:
@@ -88,7 +105,7 @@ class Cuda(Gpu):
         get_current_stream(self.index).synchronize()
 
     def load(self, kernel: Kernel, expression: str) -> tuple[Any, int]:
-        name, code = compile_kernel(kernel.source, expression, self.card.architecture)
+        name, code = self._compiler.get(kernel.source, expression)
         module = cupy.cuda.Module()
         module.load(code)
         function = module.get_function(name)

@@ -4,30 +4,53 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
-
-import numba
-
-from gpusolve.runtime.twin_cache import TwinCache
 
 PACKAGE = Path(__file__).parents[1]
 KERNELS: list[Kernel] = []  # all that are declared, so that the tests can account for each
 
 
+class _Twin:
+    """Stands in for Numba's compiled function, in Python and in other twins, until it is needed."""
+
+    def __init__(self, function: Callable[..., Any], reorder: bool) -> None:
+        self._function, self._reorder = function, reorder
+
+    @cached_property
+    def compiled(self) -> Any:
+        from gpusolve.runtime.twin_compiler import dispatcher
+
+        return dispatcher(self._function, self._reorder)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.compiled._numba_type_
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled(*arguments)
+
+
 def jit(function: Callable[..., Any], *, reorder: bool = False) -> Any:
     """Compiles for the CPU at first call. `reorder` lets sums be regrouped, to vectorise them."""
-    options = {
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": {"reassoc", "nsz", "contract"} if reorder else {"contract"},
-        "no_cfunc_wrapper": True,
-        "_nrt": False,  # no twin allocates, and threads would fight over reference counts
-    }
-    dispatcher = numba.jit(function, **options)
-    dispatcher._cache = TwinCache(function)
-    return dispatcher
+    return _Twin(function, reorder)
+
+
+class jit_by_type:
+    """A function for twins. From the types of its arguments, `choose` returns its body."""
+
+    def __init__(self, choose: Callable[..., Callable[..., Any]]) -> None:
+        self._choose = choose
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        from gpusolve.runtime.twin_compiler import overloaded
+
+        return overloaded(self._choose)
+
+    def __call__(self, *arguments: Any) -> Any:
+        raise TypeError(f"only a twin can call {self._choose.__name__}")
 
 
 @dataclass(eq=False)

@@ -8,9 +8,10 @@ no call for this, so it goes straight to the driver.
 from __future__ import annotations
 
 import ctypes
-import sys
 from functools import cache, lru_cache
 from typing import Any
+
+from gpusolve.runtime.select import DRIVER
 
 _PROGRAMMATIC_STREAM_SERIALIZATION = 6
 _ATTRIBUTE = (ctypes.c_uint64 * 9)(_PROGRAMMATIC_STREAM_SERIALIZATION, 1)  # a CUlaunchAttribute
@@ -34,9 +35,7 @@ def can_overlap(architecture: int, driver_version: int) -> bool:
 
 @cache
 def _launch_kernel() -> Any:
-    launch = ctypes.CDLL(
-        "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
-    ).cuLaunchKernelEx
+    launch = ctypes.CDLL(DRIVER).cuLaunchKernelEx
     launch.argtypes = [ctypes.POINTER(_Config), ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p]
     return launch
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import re
 import sys
@@ -11,6 +12,7 @@ from typing import Any
 from gpusolve.runtime.cpu import CPU
 from gpusolve.runtime.device import Device
 
+DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 SMALLEST_FOR_GPU = 100_000  # stored entries; below this, launches cost more than the CPU's work
 
 
@@ -55,6 +57,14 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_open.cache_clear)  # a child cannot use its parent's card
 
 
+def _is_worth_asking() -> bool:
+    """Without a driver, importing CuPy would only waste most of a second."""
+    try:
+        return "cupy" in sys.modules or bool(ctypes.CDLL(DRIVER))
+    except OSError:
+        return False
+
+
 def device_of(array: Any) -> Device:
     """Where an array lives. Whatever is not a CuPy array counts as host data."""
     if issubclass(type(array), getattr(sys.modules.get("cupy"), "ndarray", ())):
@@ -83,6 +93,6 @@ def choose_device(name: str, home: Device, entries: int) -> Device:
     if name == "cuda":
         return gpu()
     try:
-        return gpu() if entries >= SMALLEST_FOR_GPU else CPU
+        return gpu() if entries >= SMALLEST_FOR_GPU and _is_worth_asking() else CPU
     except NoGpuError:
         return CPU

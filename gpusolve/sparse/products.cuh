@@ -11,7 +11,9 @@ struct Computed {
         return 0;
     }
     __device__ bool x_is_ready() const { return false; }
-    __device__ V multiply(int, Index i, Index n, const V*) const { return i < n ? product[i] : V(0); }
+    __device__ V multiply(int, Index i, Index n, const V*) const {
+        return i < n ? product[i] : V(0);
+    }
 };
 
 // Calls use(i, (A·x)[i], vectors[i]...) for each of this thread's rows, whichever form A has.

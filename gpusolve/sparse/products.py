@@ -6,11 +6,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import overload
 
 from gpusolve.runtime.device import Array
-from gpusolve.runtime.kernel import kernel
+from gpusolve.runtime.kernel import jit_by_type, kernel
 from gpusolve.runtime.signature import cuda_type
 from gpusolve.sparse.columns import Columns, csr_columns, diagonal_columns
 from gpusolve.sparse.csr import Csr, csr_rows
@@ -27,13 +25,10 @@ class Computed(NamedTuple):
         return f"Computed<{cuda_type(self.product)}>"
 
 
-def multiply_rows(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
+@jit_by_type
+def multiply_rows(start: int, stop: int, A: Any, x: Array, y: Array) -> Callable[..., None]:
     """Rows `start` to `stop` of y = A·x, whichever form `A` has."""
-    raise TypeError("only a twin can call multiply_rows")
 
-
-@overload(multiply_rows)
-def _by_form(start: int, stop: int, A: Any, x: Array, y: Array) -> Callable[..., None]:
     def csr(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
         csr_rows(start, stop, A.indptr, A.indices, A.values, A.row_sums, x, y)
 
@@ -59,7 +54,7 @@ def _by_form(start: int, stop: int, A: Any, x: Array, y: Array) -> Callable[...,
         return csr_block if A.types[0].instance_class is Csr else diagonal_block
     if A.instance_class is Csr:
         return csr
-    return diagonals if A.types[A.fields.index("row_class")] == types.none else tabled
+    return diagonals if A.types[A.fields.index("row_class")].name == "none" else tabled
 
 
 @kernel(overlaps=True)

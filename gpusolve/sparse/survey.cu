@@ -15,8 +15,8 @@ struct RowTotals {
 // The results, in order, are the fields of `Facts` in survey.py, which explains `elsewhere`.
 template <class V, class W>
 KERNEL survey_rows(Index n, const int* indptr, const int* indices, const V* values, double epsilon,
-                   double penalty, const W* elsewhere, W* diagonal, double* others_size, W* row_sums,
-                   Max<double, 10> result) {
+                   double penalty, const W* elsewhere, W* diagonal, double* others_size,
+                   W* row_sums, Max<double, 10> result) {
     double facts[10] = {};
     reduce_rows<RowTotals<W>>(
         n, indptr,

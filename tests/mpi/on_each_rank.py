@@ -47,7 +47,7 @@ def multigrid_needs_about_as_many_steps_as_alone():
     problems = [gallery.poisson(40, 40)]
     if KIND != "emulated":
         problems = [
-            gallery.poisson(300, 300),
+            gallery.poisson(500, 500),
             gallery.poisson(50, 50, 50),
             gallery.poisson(250, 250, weights=(1, 1e-3)),
             gallery.jumps(40),

@@ -8,7 +8,7 @@ import pytest
 
 from gpusolve import Solver, blas
 from gpusolve.blas.updates import axpy, multiply
-from gpusolve.runtime import compiler
+from gpusolve.runtime import ahead, compiler
 from gpusolve.runtime.kernel import KERNELS, PACKAGE
 from gpusolve.runtime.signature import KERNEL_MACRO, instantiate
 from gpusolve.runtime.threads import Pool
@@ -25,6 +25,8 @@ def test_every_cuda_kernel_is_declared():
         for path in PACKAGE.rglob("*.cu")
         for name in re.findall(KERNEL_MACRO + r"\s+(\w+)", path.read_text(encoding="utf-8"))
     }
+    if "gpusolve.mpi" not in sys.modules:
+        written -= {each for each in written if each[0].parent.name == "mpi"}  # it would start MPI
     assert written == {(kernel.source, kernel.name) for kernel in KERNELS}
 
 
@@ -85,3 +87,51 @@ def test_a_damaged_numba_cache_only_costs_time(tmp_path):
         )
         (index,) = tmp_path.rglob("*.nbi")
         index.write_bytes(index.read_bytes()[:40])
+
+
+def test_only_kernels_that_a_solve_launches_are_compiled_ahead(device, monkeypatch):
+    if device.kind == "cpu":
+        pytest.skip("the CPU compiles under one lock")
+    loaded, load = {}, device.backend.load
+
+    def noting(kernel, expression):
+        loaded[expression] = kernel.source.relative_to(PACKAGE).as_posix()
+        return load(kernel, expression)
+
+    monkeypatch.setattr(device.backend, "_functions", {})
+    monkeypatch.setattr(device.backend, "load", noting)
+    monkeypatch.setattr(sys.modules["gpusolve.precond.amg.multigrid"], "FEWEST_FOR_DIAGONALS", 1)
+    A = grid(device.size(500, 130))
+    Solver(A, device=device.name).solve(np.ones(A.shape[0]), maxiter=1)
+    assert ahead.USUAL.items() <= loaded.items()
+    assert next(iter(loaded)) == ahead.FIRST
+
+
+def test_compiling_ahead_gives_the_same_code(monkeypatch, tmp_path):
+    pytest.importorskip("cupy")
+    monkeypatch.setenv("GPUSOLVE_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(
+        ahead, "USUAL", {"axpy<float>": "blas/updates.cu", "reset": "krylov/monitor.cu"}
+    )
+    monkeypatch.setattr(ahead, "FIRST", "axpy<float>")
+    early = ahead.CompilerAhead(75)
+    for expression, path in ahead.USUAL.items():
+        assert early.get(PACKAGE / path, expression) == compiler.compile_kernel(
+            PACKAGE / path, expression, 75
+        )
+    assert len(list((tmp_path / "kernels").iterdir())) == 2
+
+
+def test_importing_loads_no_compiler_and_no_framework():
+    program = "import gpusolve, sys; print({'numba', 'cupy', 'rich', 'torch'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", program]).strip() == b"set()"
+
+
+@pytest.mark.skipif(not has_gpu(), reason="needs a GPU")
+def test_cuda_uploads_in_pieces(rng, monkeypatch):
+    from gpusolve.runtime import cuda, select
+
+    monkeypatch.setattr(cuda, "SMALLEST_STAGED", 1)
+    monkeypatch.setattr(cuda, "LARGEST_STAGED", 800)
+    for array in (rng.random(3), rng.random((67, 3)), rng.integers(9, size=1001, dtype="i4")[::2]):
+        assert np.array_equal(select.gpu().upload(array).get(), array)

@@ -48,18 +48,33 @@ class Coarsening(NamedTuple):
 
 
 def aggregate(
-    fine: Laplacian, size: Array, sign: float, symmetric: bool, small_enough: int
+    fine: Laplacian,
+    size: Array,
+    sign: float,
+    symmetric: bool,
+    small_enough: int,
+    is_slice: bool = False,
 ) -> Graph:
-    """Matches rows, and then the pairs, until a level is worth it."""
+    """Matches rows, and then the pairs, until a level is worth it.
+
+    A matrix that `is_slice` of a larger one may begin in the middle of a grid's line.
+    """
     device, graph = fine.pattern.device, Graph(*fine.arrays[:3], size)
     if fine.n == 0:
         nothing = device.empty(0, np.int32)
         return graph._replace(values=fine.row_sums, labels=nothing, places=nothing)
     for passes in (1, 2, 3):
-        graph = pair_up(device, graph, sign, symmetric)
+        graph = pair_up(device, graph, sign, symmetric, _corner(graph) if is_slice else 0)
         if graph.size.size <= small_enough or (passes == 2 and graph.cut_share < THIRD_PASS_ABOVE):
             break
     return graph
+
+
+def _corner(graph: Graph) -> int:
+    """On a grid, a row that begins a plane: it and the row before have the fewest neighbours."""
+    first = graph.size.size // 3
+    window = graph.indptr[first : 2 * first + 1]
+    return first + 1 + int((window[2:] - window[:-2]).argmin()) if first > 1 else 0
 
 
 def coarsen(

@@ -17,11 +17,12 @@ constexpr int FACTOR_OF_FOUR = 4;  // in grades
 __device__ inline Key grade(float weight) { return __float_as_uint(1.04f * weight) >> 22 & 511; }
 
 // The rows in a line and in a plane, if the matrix is a grid's. They are read off the middle row;
-// for any other matrix they are just two numbers, and ties fall another way.
+// for any other matrix they are just two numbers, and ties fall another way. Row `origin` begins
+// a plane, and `shift` renumbers the rows so that row 0 does.
 struct Strides {
-    unsigned line, plane;
+    unsigned line, plane, shift;
 
-    __device__ Strides(Index rows, Entries A) {
+    __device__ Strides(Index rows, Entries A, unsigned origin) {
         const int i = rows / 2, begin = A.indptr[i], end = min(A.indptr[i + 1], begin + 27);
         auto next_above = [&](unsigned floor) {
             unsigned least = ~0u;
@@ -32,6 +33,8 @@ struct Strides {
             return least;
         };
         line = next_above(1), plane = next_above(line);
+        const unsigned period = ~plane ? plane : ~line ? line : 1;
+        shift = (period - origin % period) % period;
     }
 };
 
@@ -70,7 +73,7 @@ __device__ void propose(int round, Index entries, Entries A, const V* values, co
         const Key level = grade(weight);
         if (round && level + FACTOR_OF_FOUR < max(m.best[i], m.best[j]) >> GRADE_SHIFT) continue;
         const Key key = Key(round) << ROUND_SHIFT | level << GRADE_SHIFT |
-                        tie_break(min(i, j), max(i, j) - min(i, j), strides);
+                        tie_break(min(i, j) + strides.shift, max(i, j) - min(i, j), strides);
         atomicMax(proposals + i, key | j);
         atomicMax(proposals + j, key | i);
     }
@@ -109,9 +112,10 @@ __device__ void find_hosts(Index entries, Entries A, const V* values, const doub
 // Labels each row with its aggregate, or with −1 where `size` is 0. Returns their number.
 template <class V>
 __device__ int match_rows(Index rows, Entries A, const V* values, const double* size, double sign,
-                          bool symmetric, int* labels, Matching m, Barrier barrier) {
+                          bool symmetric, unsigned origin, int* labels, Matching m,
+                          Barrier barrier) {
     const Index entries = A.indptr[rows];
-    const Strides strides(rows, A);
+    const Strides strides(rows, A, origin);
     bool unpaired = true;
     for (int round = 0; round < ROUNDS && unpaired; ++round) {
         propose(round, entries, A, values, size, sign, symmetric, strides, m);

@@ -20,12 +20,18 @@ LOW_HALF = 0xFFFFFFFF
 
 
 def match(
-    device: Device, entries: Entries, values: Array, size: Array, sign: float, symmetric: bool
+    device: Device,
+    entries: Entries,
+    values: Array,
+    size: Array,
+    sign: float,
+    symmetric: bool,
+    origin: int,
 ) -> tuple[Array, int]:
     """Each row's aggregate, or -1 where `size` is 0, and their number."""
     n, graph = size.size, (entries.indptr, entries.indices, values, size, sign)
     best, later, mate = np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n, np.int32)
-    strides = _strides(entries)
+    strides = _strides(entries, origin)
     for round_ in range(ROUNDS):
         proposals = later if round_ else best
         arguments = (*graph, not symmetric, strides, round_, mate, best, proposals)
@@ -42,11 +48,12 @@ def match(
     return labels, _number(labels, mate)
 
 
-def _strides(entries: Entries) -> tuple[int, int]:
+def _strides(entries: Entries, origin: int) -> tuple[int, int, int]:
     i = (entries.indptr.size - 1) // 2
     distances = np.abs(entries.indices[entries.indptr[i] : entries.indptr[i + 1]][:27] - i)
     line, plane = [*np.unique(distances[distances > 1]).tolist(), LOW_HALF, LOW_HALF][:2]
-    return line, plane
+    period = next(each for each in (plane, line, 1) if each != LOW_HALF)
+    return line, plane, -origin % period
 
 
 @jit
@@ -55,7 +62,7 @@ def _bits(x: float) -> np.int64:
 
 
 @jit
-def _tie_break(low: int, distance: int, strides: tuple[int, int]) -> int:
+def _tie_break(low: int, distance: int, strides: tuple[int, int, int]) -> int:
     nearness = 31 + 1023 - (np.float64(distance).view(np.int64) >> 52)
     along = np.uint32(low)
     if distance == 1 or distance == strides[0]:
@@ -74,7 +81,7 @@ def _propose_by_row(
     size: Array,
     sign: float,
     both_ends: bool,
-    strides: tuple[int, int],
+    strides: tuple[int, int, int],
     round_: int,
     mate: Array,
     best: Array,
@@ -99,7 +106,7 @@ def _propose_by_row(
                 continue
             if round_ and level + FACTOR_OF_FOUR < max(best[i], best[j]) >> GRADE_SHIFT:
                 continue
-            key |= _tie_break(min(row, column), abs(row - column), strides)
+            key |= _tie_break(min(row, column) + strides[2], abs(row - column), strides)
             top = max(top, key | column)
             if both_ends:
                 proposals[j] = max(proposals[j], key | row)

@@ -15,11 +15,13 @@ struct Pass {
 // A.rows is only room: this fills it.
 template <class V>
 KERNEL plan_pass(Index n, Index rows, Entries A, const V* values, const double* size, double sign,
-                 bool symmetric, int* labels, Matching matching, Pass pass, Barrier barrier) {
+                 bool symmetric, Index origin, int* labels, Matching matching, Pass pass,
+                 Barrier barrier) {
     reduce_rows<int>(
         rows, A.indptr, [&](int&, Index i, Index k) { A.rows[k] = i; }, [](Index, int) {});
     barrier.wait();
-    const int count = match_rows(rows, A, values, size, sign, symmetric, labels, matching, barrier);
+    const int count =
+        match_rows(rows, A, values, size, sign, symmetric, origin, labels, matching, barrier);
     barrier.wait();
     for (Index i : my_items(rows))
         if (labels[i] < 0) pass.summary[4] = 1;

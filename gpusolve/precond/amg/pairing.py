@@ -38,10 +38,13 @@ class Graph(NamedTuple):
 
 
 @singledispatch
-def pair_up(device: Device, graph: Graph, sign: float, symmetric: bool) -> Graph:
-    """The graph after one more pass. It takes over `graph`'s labels and places."""
+def pair_up(device: Device, graph: Graph, sign: float, symmetric: bool, origin: int = 0) -> Graph:
+    """The graph after one more pass. It takes over `graph`'s labels and places.
+
+    `origin` is a row that begins a plane, if the graph is a grid's.
+    """
     entries, values, size = Entries(graph.indptr, graph.indices, None), graph.values, graph.size
-    labels, count = match(device, entries, values, size, sign, symmetric)
+    labels, count = match(device, entries, values, size, sign, symmetric, origin)
     members = group(device, labels, count)
     indptr, indices = np.zeros(count + 1, np.int32), np.empty(values.size, np.int32)
     places, latest = np.empty(values.size, np.int32), np.full(count, -1, np.int32)
@@ -118,13 +121,13 @@ class Trail(NamedTuple):
 
 
 @pair_up.register
-def _(device: Gpu, graph: Graph, sign: float, symmetric: bool) -> Graph:
+def _(device: Gpu, graph: Graph, sign: float, symmetric: bool, origin: int = 0) -> Graph:
     n, stored = graph.size.size, graph.values.size
     labels, places = device.empty(n, np.int32), device.empty(stored, np.int32)
     old = (n, device.struct(Entries(graph.indptr, graph.indices, places)), graph.values, graph.size)
     matching = workspace(device, "Matching", 4 * ROUNDS, 8 * n, 8 * n, 8 * n, 4 * n, 4 * n + 4)
     plan, threads = workspace(device, "Pass", 40, *table_sizes(n, stored)), max(n, stored)
-    rule = (sign, symmetric)
+    rule = (sign, symmetric, origin)
     device.run(
         plan_pass, threads, *old, *rule, labels, matching.arrays, plan.arrays, matching.barrier
     )

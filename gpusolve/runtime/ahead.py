@@ -1,0 +1,57 @@
+"""Compiles a first solve's kernels side by side, instead of each when it is first launched."""
+
+from __future__ import annotations
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from gpusolve.runtime.compiler import compile_kernel, is_compiled
+from gpusolve.runtime.kernel import PACKAGE
+from gpusolve.runtime.threads import thread_count
+
+# What double-precision multigrid needs on any matrix or on any stencil, in about the order of need.
+USUAL = {
+    "plan_pass<double>": "precond/amg/pairing.cu",
+    "count_faults<double, int>": "sparse/validate.cu",
+    "survey_rows<double, double>": "sparse/survey.cu",
+    "classify_rows<double>": "sparse/stencil.cu",
+    "check_classes<double>": "sparse/stencil.cu",
+    "group_items": "sparse/merge.cu",
+    "finish_pass<double, double>": "precond/amg/pairing.cu",
+    "largest_asymmetry<double, double>": "sparse/symmetry.cu",
+    "weigh_rows<double, double, float>": "precond/amg/laplacian.cu",
+    "product<Csr<float, int, 0>, double>": "sparse/products.cu",
+    "classify_rows<float>": "sparse/stencil.cu",
+    "check_classes<float>": "sparse/stencil.cu",
+    "invert_first_tile<double>": "precond/amg/dense.cu",
+    "eliminate<double>": "precond/amg/dense.cu",
+    "sum_squares<double>": "blas/norm.cu",
+    "descend<Csr<float, int, 0>, float, float>": "precond/amg/cycle.cu",
+    "residual<Csr<float, int, 1>, float>": "sparse/products.cu",
+    "apply_inverse<double, float, float>": "precond/amg/dense.cu",
+    "smooth<Csr<float, int, 1>, float, float, float>": "precond/amg/cycle.cu",
+    "revisit<Csr<float, int, 1>, float, float>": "precond/amg/cycle.cu",
+    "align<double>": "krylov/cg.cu",
+    "turn<double>": "krylov/cg.cu",
+    "advance<double>": "krylov/cg.cu",
+    "record": "krylov/monitor.cu",
+}
+FIRST = "count_faults<double, int>"  # every such solve begins with it
+
+
+class CompilerAhead:
+    def __init__(self, architecture: int) -> None:
+        self._architecture = architecture
+        self._jobs: dict[tuple[Path, str], Future[tuple[str, bytes]]] = {}
+
+    def get(self, source: Path, expression: str) -> tuple[str, bytes]:
+        """As `compile_kernel`."""
+        if expression == FIRST and not is_compiled(source, expression, self._architecture):
+            pool = ThreadPoolExecutor(min(thread_count(), 8))
+            for key in ((PACKAGE / path, usual) for usual, path in USUAL.items()):
+                self._jobs[key] = pool.submit(compile_kernel, *key, self._architecture)
+            pool.shutdown(wait=False)
+        job = self._jobs.pop((source, expression), None)
+        if job is None or job.cancel():
+            return compile_kernel(source, expression, self._architecture)
+        return job.result()

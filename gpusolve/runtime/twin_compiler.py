@@ -1,0 +1,64 @@
+"""Compiles twins with Numba, whose import a program that only uses a GPU is spared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache, NullCache
+from numba.core.registry import cpu_target
+from numba.extending import overload
+
+from gpusolve.runtime.notice import note_compiling
+
+
+def dispatcher(function: Callable[..., Any], reorder: bool) -> Any:
+    compiled = numba.jit(
+        function,
+        nogil=True,
+        error_model="numpy",
+        fastmath={"reassoc", "nsz", "contract"} if reorder else {"contract"},
+        no_cfunc_wrapper=True,
+        _nrt=False,  # no twin allocates, and threads would fight over reference counts
+    )
+    compiled._cache = _ForgivingCache(function)
+    return compiled
+
+
+def overloaded(choose: Callable[..., Callable[..., Any]]) -> Any:
+    """Numba's type for a function whose body depends on the types of its arguments."""
+
+    def name() -> None:
+        """What Numba files the bodies under."""
+
+    overload(name)(choose)
+    context = cpu_target.typing_context
+    context.refresh()
+    return context.resolve_value_type(name)
+
+
+class _ForgivingCache(NullCache):
+    """Numba's own cache raises on a damaged file, one from an older release, or a full disk."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        try:
+            self._files = FunctionCache(function)
+        except RuntimeError:  # no cache folder can be written
+            self._files = NullCache()
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        stored = None
+        try:
+            stored = self._files.load_overload(signature, context)
+        except Exception:
+            with suppress(OSError):
+                self._files.flush()
+        if stored is None:
+            note_compiling()
+        return stored
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            self._files.save_overload(signature, compiled)
