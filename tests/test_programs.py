@@ -122,6 +122,8 @@ def blocks(page, language):
 
 def can_run(code):
     needs = set(re.findall(r"\b(torch|jax|cupy)\b(?=\.|\n| as | import )", code))
+    if "mpi4py" in code:  # tests/mpi runs that under mpiexec
+        return False
     return all(has_gpu() if each == "cupy" else importlib.util.find_spec(each) for each in needs)
 
 

@@ -18,11 +18,10 @@ from gpusolve.runtime.gpu import BLOCK, Card, Gpu, Launch, Mode
 from gpusolve.runtime.kernel import Kernel
 from gpusolve.runtime.memory import explained, is_out_of_memory
 from gpusolve.runtime.overlap import can_overlap, launch_overlapping
-from gpusolve.runtime.threads import pool, thread_count
+from gpusolve.runtime.threads import pool
 
 OLDEST_ARCHITECTURE = 75
-# The driver copies ordinary memory into pinned memory on one thread. Several are faster.
-SMALLEST_STAGED, LARGEST_STAGED, STAGING_THREADS = 2**22, 2**26, 4
+SMALLEST_STAGED, LARGEST_STAGED, STAGING_THREADS = 2**22, 2**26, 8
 MAX_DYNAMIC_SHARED_BYTES = 8  # a CUfunction_attribute
 
 
@@ -73,20 +72,20 @@ class Cuda(Gpu):
     def upload(self, array: np.ndarray) -> Array:
         copy = cupy.empty(array.shape, array.dtype)
         host = np.require(array, requirements="C")
-        if host.nbytes < SMALLEST_STAGED or thread_count() < STAGING_THREADS:
+        if host.nbytes < SMALLEST_STAGED:
             copy.set(host)
-            return copy
-        source, target = host.reshape(-1), copy.reshape(-1)
-        piece = LARGEST_STAGED // host.itemsize
-        staging = self.pinned(min(piece, host.size), host.dtype)
-        for first in range(0, host.size, piece):
-            parts = np.array_split(source[first : first + piece], STAGING_THREADS)
-            filled = staging[: min(piece, host.size - first)]
-            rooms = np.array_split(filled, STAGING_THREADS)
-            pool().map(lambda k: np.copyto(rooms[k], parts[k]), STAGING_THREADS)  # noqa: B023
-            self.store(filled, target[first:])
-            self.synchronize()
+        else:
+            self._upload_in_pieces(host.reshape(-1), copy.reshape(-1))
         return copy
+
+    def _upload_in_pieces(self, source: np.ndarray, target: Array) -> None:
+        """The driver would copy ordinary memory into pinned memory on one thread only."""
+        staging = self.pinned(min(LARGEST_STAGED // source.itemsize, source.size), source.dtype)
+        for first in range(0, source.size, staging.size):
+            piece = source[first : first + staging.size]
+            _copy_on_threads(piece, staging[: piece.size])
+            self.store(staging[: piece.size], target[first:])
+            self.synchronize()
 
     def download(self, array: Array) -> np.ndarray:
         return array.get()
@@ -140,6 +139,11 @@ class Cuda(Gpu):
             finally:
                 graph = stream.end_capture()
         return _Graph(graph, actions)
+
+
+def _copy_on_threads(source: np.ndarray, target: np.ndarray) -> None:
+    parts, rooms = (np.array_split(each, STAGING_THREADS) for each in (source, target))
+    pool().map(lambda k: np.copyto(rooms[k], parts[k]), STAGING_THREADS)
 
 
 class _Graph:

@@ -68,7 +68,12 @@ def tabled_rows(
     for first in range(np.int64(start), np.int64(stop), _BLOCK):
         last = min(first + _BLOCK, np.int64(stop))
         is_inside = first + offsets[0] >= 0 and last + offsets[len(table) - 1] <= len(x)
-        a, b, c = row_class[first], row_class[(first + last) // 2], row_class[last - 1]
+        # At odd places: on a grid whose side is a power of two, round ones all lie on its walls.
+        a, b, c = (
+            row_class[min(first + 293, last - 1)],
+            row_class[min(first + 550, last - 1)],
+            row_class[min(first + 811, last - 1)],
+        )
         usual = (a if a == c else b) if is_inside else -1
         if is_inside:
             for k in range(0, len(table), 5):

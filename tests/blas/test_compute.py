@@ -129,13 +129,13 @@ def test_older_cards(device, rng, monkeypatch, architecture):
     older.card = older.card._replace(architecture=architecture, **limits)
     older.can_overlap = False
     if device.kind == "cuda":
-        from gpusolve.runtime import compiler, cuda
+        from gpusolve.runtime import ahead, compiler, cuda
 
         def ptx(source, expression, _):
             return compiler.compile_kernel(source, expression, 0)
 
         monkeypatch.setattr(cuda.nvrtc, "getSupportedArchs", lambda: [architecture])
-        monkeypatch.setattr(cuda, "compile_kernel", ptx)
+        monkeypatch.setattr(ahead, "compile_kernel", ptx)
     monkeypatch.setattr(select, "device_of", lambda _: older)
     monkeypatch.setattr(device, "backend", older)
     for case in FLOATING if device.kind == "cuda" else [FLOATING[0], *FLOATING[6:9]]:

@@ -44,3 +44,9 @@ def test_the_example():
     output = on_ranks(2, "examples/poisson_mpi.py", "--side", "31")
     assert "converged" in output
     assert float(re.search(r"peak: (\S+)", output)[1]) == pytest.approx(0.056213, rel=5e-3)
+
+
+def test_the_code_in_the_docs_and_the_benchmark():
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/mpi.md").read_text("utf-8"), re.S)
+    assert "converged" in on_ranks(2, "-c", code)
+    assert "| 2 | cpu |" in on_ranks(2, "-m", "benchmarks.ranks", "--side", "12")

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from gpusolve import Solver, blas
+from gpusolve import Solver, blas, gallery
 from gpusolve.blas.updates import axpy, multiply
 from gpusolve.runtime import ahead, compiler
 from gpusolve.runtime.kernel import KERNELS, PACKAGE
@@ -101,8 +101,8 @@ def test_only_kernels_that_a_solve_launches_are_compiled_ahead(device, monkeypat
     monkeypatch.setattr(device.backend, "_functions", {})
     monkeypatch.setattr(device.backend, "load", noting)
     monkeypatch.setattr(sys.modules["gpusolve.precond.amg.multigrid"], "FEWEST_FOR_DIAGONALS", 1)
-    A = grid(device.size(500, 130))
-    Solver(A, device=device.name).solve(np.ones(A.shape[0]), maxiter=1)
+    for A in (grid(device.size(500, 130)), gallery.mesh(device.size(40_000, 100))):
+        Solver(A, device=device.name).solve(np.ones(A.shape[0]), maxiter=1)
     assert ahead.USUAL.items() <= loaded.items()
     assert next(iter(loaded)) == ahead.FIRST
 
