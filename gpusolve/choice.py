@@ -80,35 +80,37 @@ def plan(
     """The first choice, and then the fallbacks: those for A, with what the caller has fixed."""
     check_preconditioner(system, precond)
     is_free = isinstance(precond, str) and precond == "auto"
-    choices: dict[tuple[str, str, int, bool], Choice] = {}
+    choices: dict[tuple[str, str, int, bool], Choice] = {}  # without those that now repeat
     for choice in _automatic(system, may_probe=is_free and not has_multigrid):
         if not is_free:
             choice = choice._replace(precond=precond, budget=None, patience=None)
         if method != "auto":
-            choice = choice._replace(method=method, restart=0)
             if is_free and METHODS[method].needs_hermitian and not _is_definite(choice, system):
                 continue
-        if method != "auto" and not is_free:
-            choice = choice._replace(reason="as asked")
+            reason = choice.reason if is_free else "as asked"
+            choice = choice._replace(method=method, restart=0, reason=reason)
         if METHODS[choice.method] is ConjugateGradients:
             choice = choice._replace(together="cg" if method == "cg" else "block_cg")
-        choice = choice._replace(restart=max(choice.restart, restart))
-        key = (choice.method, choice.precond_name, choice.restart, bool(choice.budget))
-        choices.setdefault(key, choice)
-    *earlier, last = choices.values()
-    if method == "auto" and last.restart >= system.n:
-        # The last resort is sure to end in n steps, so the others must leave it some of the 10·n.
-        earlier = [each._replace(budget=each.budget or _share(each, system.n)) for each in earlier]
-    patience = 1000 + system.n // 100
-    earlier = [
-        each if each.together or each.patience else each._replace(patience=patience)
-        for each in earlier
-    ]
-    return [*earlier, last._replace(budget=None, patience=patience if method == "auto" else None)]
+        key = (
+            choice.method,
+            choice.precond_name,
+            max(choice.restart, restart),
+            bool(choice.budget),
+        )
+        choices.setdefault(key, choice._replace(restart=key[2]))
+    return _with_limits(list(choices.values()), system.n, has_last_resort=method == "auto")
 
 
-def _share(choice: Choice, n: int) -> int:
-    return max(2 * n if choice.method == "cg" else n, 1)
+def _with_limits(choices: list[Choice], n: int, has_last_resort: bool) -> list[Choice]:
+    """Says when each choice gives way to the next."""
+    *earlier, last = choices
+    patience, limited = 1000 + n // 100, []
+    for choice in earlier:
+        is_cg = choice.together is not None
+        if has_last_resort and last.restart >= n:  # it ends in n steps, if the 10·n leave it those
+            choice = choice._replace(budget=choice.budget or max(2 * n if is_cg else n, 1))
+        limited.append(choice if is_cg or choice.patience else choice._replace(patience=patience))
+    return [*limited, last._replace(budget=None, patience=patience if has_last_resort else None)]
 
 
 def _is_definite(choice: Choice, system: System) -> bool:

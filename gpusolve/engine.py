@@ -81,10 +81,6 @@ class Engine:
             M = CallerOperator(M, "precond", system.device, home, dtype)
         return system.operator(home, dtype), M
 
-    @property
-    def built(self) -> list[Preconditioner]:
-        return list(self._built.values())
-
     def begin(self, b: Array, x0: Array | None, request: Request) -> Refinement:
         """A column, in the system's own numbering."""
         system = self.system

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+import scipy.sparse.linalg as sla
 
 from gpusolve import ConvergenceError, Solver, solve
 from tests.reference import grid, line, relative_error, rim, true_residual
@@ -133,3 +134,10 @@ def test_penalty_rows_with_a_tolerance_of_zero(run):
     result, x = run([[1e30, -1], [-1, 2]], [1e30, 1.3], rtol=0)
     assert result.residual < 1e-15
     assert not result.converged or x == pytest.approx([1, 1.15])
+
+
+def test_x_cannot_overflow_unseen_in_an_empty_column(device):
+    A, b = np.array([[1, 0], [1, 0]], "f"), np.ones(2, "f")
+    runaway = sla.aslinearoperator(sp.diags_array([1e-20, 1e20]))
+    result = Solver(sp.csr_array(A), method="gmres", precond=runaway, device=device.name).solve(b)
+    assert np.isfinite(result.x).all()

@@ -145,7 +145,8 @@ class Refinement:
     def accept(self, aim: Aim, x: Array, norms: list[float], may_rise: bool) -> float:
         """Takes a run's corrected x unless it does harm. Returns by how much the residual fell."""
         after, r = self._measure(x)
-        gain = self._gain(self.residual, after)
+        # Where A has an empty column, x can overflow and leave no trace in the residual.
+        gain = self._gain(self.residual, after) if math.isfinite(norm(self._device, x)) else 0.0
         if gain >= (1 / WORST_KEPT if may_rise else 1):
             self.x, self.residual, self._r = x, after, r
         if norms:

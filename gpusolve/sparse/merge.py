@@ -51,6 +51,8 @@ def table_sizes(items: int, pairs: int) -> tuple[int, ...]:
     """The bytes of each array of merge.cuh's `Tables`."""
     slots = pairs + pairs // 4 + items
     if slots >= 2**31:
-        raise ValueError(f"{pairs:,} entries are too many for multigrid; use precond='jacobi'")
+        raise ValueError(
+            f"{pairs:,} entries are too many for multigrid or ILU; use precond='jacobi'"
+        )
     per_row, per_word = 4 * (items + 1), 4 * (slots // 32 + 2)
     return 4, per_row, per_row, 4 * slots, per_word, per_word
