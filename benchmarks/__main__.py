@@ -6,7 +6,7 @@ import argparse
 import os
 
 import gpusolve
-from benchmarks import dense, growth, kernels, methods, solves, sweep
+from benchmarks import chart, dense, growth, kernels, methods, solves, sweep
 from benchmarks.measure import optional, print_table
 from benchmarks.problems import BUILDERS, USUAL, build, build_all
 
@@ -40,6 +40,7 @@ def main() -> None:
     parser.add_argument("--device", choices=["cpu", "cuda"], help="default: a GPU if there is one")
     parser.add_argument("--no-peers", action="store_true", help="skip the peers' slow solves")
     parser.add_argument("--picture", help="where to save the plot of the sweep")
+    parser.add_argument("--chart", help="where to save the chart of default solves beside AmgX")
     options = parser.parse_args()
 
     on_gpu = options.device == "cuda" if options.device else has_gpu()
@@ -76,8 +77,10 @@ def main() -> None:
     if "spmv" in options.suites:
         print_table("SpMV", (kernels.spmv(problem, on_gpu) for problem in problems))
     if "default" in options.suites:
-        rows = (solves.default(problem, on_gpu, with_peers) for problem in problems)
-        print_table("Default solve to 1e-8", rows)
+        totals = [solves.default(problem, on_gpu, with_peers) for problem in problems]
+        print_table("Default solve to 1e-8", totals)
+        if options.chart:
+            chart.draw({row["problem"]: row["total ms"] for row in totals}, machine, options.chart)
     if "jacobi" in options.suites:
         feasible = (problem for problem in problems if problem.name != "powerlaw")  # too slow
         rows = (solves.jacobi(problem, on_gpu, with_peers) for problem in feasible)

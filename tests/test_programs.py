@@ -100,14 +100,15 @@ def test_every_example_is_in_the_guide():
     assert [each.name for each in (ROOT / "examples").glob("*.py") if each.name not in guide] == []
 
 
-def test_the_benchmarks_run(device, capsys, monkeypatch):
+def test_the_benchmarks_run(device, capsys, monkeypatch, tmp_path):
     if device.kind == "emulated":
         pytest.skip("the emulation adds nothing here")
     options = f"--size 2000 --problems poisson3d mesh2d --device {device.name}"
-    monkeypatch.setattr(sys, "argv", ["benchmarks", *options.split()])
+    monkeypatch.setattr(sys, "argv", ["benchmarks", *options.split(), f"--chart={tmp_path}/c.svg"])
     runpy.run_module("benchmarks", run_name="__main__")
     output = capsys.readouterr().out
     assert (output.count("| poisson3d |"), output.count("| nrm2 |")) == (5, 1)
+    assert "mesh2d" in (tmp_path / "c.svg").read_text("utf-8")
 
 
 @pytest.mark.parametrize("module", [gpusolve.solver, gpusolve.gallery])
