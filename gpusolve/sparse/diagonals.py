@@ -76,16 +76,35 @@ def tabled_rows(
         )
         usual = (a if a == c else b) if is_inside else -1
         if is_inside:
-            for k in range(0, len(table), 5):
-                _add_five(first, last, table[k:, usual], offsets, k, row_sums, x, y)
+            _alike_rows(first, last, table[:, usual], offsets, row_sums, x, y)
         i = _next_unusual(row_class, usual, np.uint64(first), np.uint64(last))
         while i < np.uint64(last):
-            total, own, entries = _own_term(row_sums, i, x[i]), x[i], table[:, row_class[i]]
-            for k in range(len(table)):
-                if entries[k] != 0:
-                    total += _term(entries[k], x[i + np.uint64(offsets[k])], own, row_sums)
-            y[i] = total
-            i = _next_unusual(row_class, usual, i + np.uint64(1), np.uint64(last))
+            entries, end = table[:, row_class[i]], i + np.uint64(1)
+            if i + _STRIDE < np.uint64(last) and row_class[i + _STRIDE] == row_class[i]:
+                end = _next_unusual(row_class, np.int64(row_class[i]), i, np.uint64(last))
+            if end - i >= _STRIDE:  # a line along a wall
+                _alike_rows(np.int64(i), np.int64(end), entries, offsets, row_sums, x, y)
+            else:
+                total, end = _own_term(row_sums, i, x[i]), i + np.uint64(1)
+                for k in range(len(table)):
+                    if entries[k] != 0:
+                        total += _term(entries[k], x[i + np.uint64(offsets[k])], x[i], row_sums)
+                y[i] = total
+            i = _next_unusual(row_class, usual, end, np.uint64(last))
+
+
+@jit
+def _alike_rows(
+    first: int,
+    last: int,
+    entries: Array,
+    offsets: tuple[int, ...],
+    row_sums: Array | None,
+    x: Array,
+    y: Array,
+) -> None:
+    for k in range(0, len(entries), 5):
+        _add_five(first, last, entries[k:], offsets, k, row_sums, x, y)
 
 
 @jit
@@ -117,7 +136,7 @@ def _add_five(
 def _stream(
     entries: Array, j: int, offsets: tuple[int, ...], k: int, x: Array, first: int
 ) -> tuple[complex, Array]:
-    if j < len(entries):
+    if j < len(entries) and entries[j] != 0:  # a zero may lie outside the matrix
         return entries[j], x[first + offsets[k + j] :]
     return entries.dtype.type(0), x[first:]
 
