@@ -62,6 +62,11 @@ def _duration(seconds: float) -> str:
     return f"{1e3 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.2f} s"
 
 
+def deserves_warning(result: Result, expects_least_squares: bool) -> bool:
+    """Whether a solve that succeeded gave less than was asked for."""
+    return not (result.converged or (result.status == "least_squares" and expects_least_squares))
+
+
 def explain(result: Result) -> str:
     return (
         f"{result.method} with {result.precond} ended as {result.status!r} at a relative residual "

@@ -19,7 +19,7 @@ from gpusolve.exchange import like, native
 from gpusolve.krylov.refinement import SUCCESSES, Observers
 from gpusolve.precond.base import Preconditioner
 from gpusolve.progress import Progress
-from gpusolve.result import ConvergenceError, Result, explain
+from gpusolve.result import ConvergenceError, Result, deserves_warning, explain
 from gpusolve.runtime import select
 from gpusolve.runtime.arrays import float_type
 from gpusolve.runtime.cpu import CPU
@@ -74,7 +74,7 @@ def solve(
         result = solver.solve(b, x0=x0, callback=callback, progress=progress, **limits)
     if result.status not in SUCCESSES:
         raise ConvergenceError(result)
-    if not result.converged and (result.status != "least_squares" or nullspace is None):
+    if deserves_warning(result, nullspace is not None):
         warnings.warn(explain(result), RuntimeWarning, stacklevel=2)
     return result.x
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from gpusolve.exchange import like, native
 from gpusolve.krylov.refinement import SUCCESSES
-from gpusolve.result import ConvergenceError, explain
+from gpusolve.result import ConvergenceError, deserves_warning, explain
 from gpusolve.solver import Solver
 
 try:
@@ -113,9 +113,7 @@ class _Solve(torch.autograd.Function):
         result = solver.solve(native(b), x0=x0, rtol=system.rtol, maxiter=system.maxiter)
         if result.status not in SUCCESSES:
             raise ConvergenceError(result)
-        if not result.converged and not (
-            result.status == "least_squares" and expects_least_squares
-        ):
+        if deserves_warning(result, expects_least_squares):
             warnings.warn(explain(result), RuntimeWarning, stacklevel=4)
         x = like(result.x, b)
         ctx.system, ctx.is_adjoint, ctx.b_is_complex = system, is_adjoint, b.is_complex()

@@ -73,7 +73,7 @@ def _driver_cuda() -> int:
     """The newest major version of CUDA that the driver runs; 0 without a driver."""
     version = ctypes.c_int(0)
     try:
-        driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+        driver = ctypes.CDLL(select.DRIVER)
     except OSError:
         return 0
     driver.cuDriverGetVersion(ctypes.byref(version))

@@ -17,7 +17,7 @@ from gpusolve.io import read_vectors, write_vectors
 from gpusolve.io.writing import WRITERS, check_writable, replacing, writer_for
 from gpusolve.krylov.refinement import SUCCESSES
 from gpusolve.plot import plot_history, require_matplotlib
-from gpusolve.result import Result, explain
+from gpusolve.result import Result, deserves_warning, explain
 from gpusolve.runtime.cpu import CPU
 from gpusolve.runtime.select import choose_device
 from gpusolve.solver import Solver
@@ -109,7 +109,7 @@ def solve(
         print_rows(rows + [("plot", f"saved in {plot}")] * bool(plot))
     if not solved:
         raise failure(_explained(result), NOT_CONVERGED)
-    if not result.converged and (result.status != "least_squares" or nullspace is None):
+    if deserves_warning(result, nullspace is not None):
         warn(_explained(result))
 
 
