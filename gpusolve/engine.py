@@ -17,7 +17,7 @@ from gpusolve.precond.base import Preconditioner
 from gpusolve.precond.diagonal import no_preconditioner
 from gpusolve.precond.incomplete.elimination import PivotError
 from gpusolve.result import Result
-from gpusolve.runtime.arrays import wide
+from gpusolve.runtime.arrays import overwrite, wide
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.gpu import Gpu
 from gpusolve.sparse.operator import CallerOperator, Operator
@@ -72,6 +72,30 @@ class Engine:
             return "breakdown"
         return None
 
+    def prepare(self, previous: Engine | None) -> None:
+        """Gets the first choice ready for one column. This may spoil `previous`."""
+        first, system = self.plan[0], self.system
+        if not (self._is_all_ours and system.n) or misfit(first, system):
+            return
+        if isinstance(first.precond, str) and first.precond not in ("none", *self._built):
+            return
+        if previous is not None and isinstance(system.device, Gpu):
+            self._keep_graph(previous)
+        self._driver(first, None, system.device, system.dtype)
+
+    def _keep_graph(self, previous: Engine) -> None:
+        """A graph holds the addresses of arrays, so new values must move into the old ones."""
+        name, kept = self.plan[0].precond, previous._drivers.get(False)
+        if kept is None or name != "amg" or name not in previous._built:
+            return
+        system, old = cast(MatrixSystem, self.system), cast(MatrixSystem, previous.system)
+        targets = old.contents() + previous._built[name].contents()
+        sources = system.contents() + self._built[name].contents()
+        is_same = kept[0] == self._key(self.plan[0], None, system.device, system.dtype, 1)
+        if is_same and overwrite(system.device, targets, sources):
+            system.use_arrays_of(old)
+            self._built[name], self._drivers[False] = previous._built[name], kept
+
     def operators(self, choice: Choice, home: Device, dtype: np.dtype) -> tuple[Operator, Operator]:
         """A and a choice's preconditioner, for a b of `dtype` that came from `home`."""
         system, M = self.system, choice.precond
@@ -123,7 +147,8 @@ class Engine:
         is_plain = all(column.weights is None for column in columns)
         if not (is_plain and request.maxiter and any(column.can_improve for column in columns)):
             return None
-        driver = self._driver(choice, None, request, width)
+        with request.stopwatch.timing("setup"):
+            driver = self._driver(choice, None, request.home, request.dtype, width)
         limit = min(request.maxiter, choice.budget or request.maxiter)
         correct_together(columns, driver, limit, callback, progress)
         return choice._replace(method=choice.together or choice.method)
@@ -183,21 +208,30 @@ class Engine:
         with request.stopwatch.timing("setup"):
             if failure := self._build(choice):
                 return failure
+            driver = self._driver(choice, column.weights, request.home, request.dtype)
         limit = min(request.maxiter, column.iterations + (choice.budget or request.maxiter))
-        status = column.improve(self._driver(choice, column.weights, request), limit, observers)
+        status = column.improve(driver, limit, observers)
         if status not in SUCCESSES:
             column.discard_if_diverged(status)
         return status
 
-    def _driver(self, choice: Choice, weights: Array, request: Request, width: int = 1) -> Driver:
+    def _driver(
+        self, choice: Choice, weights: Array, home: Device, dtype: np.dtype, width: int = 1
+    ) -> Driver:
         """Only the last for one column and the last for a block are kept, as they hold vectors."""
-        slot, key = width > 1, (id(choice), weights is None, request.home, request.dtype, width)
+        slot, key = width > 1, self._key(choice, weights, home, dtype, width)
         if slot not in self._drivers or self._drivers[slot][0] != key:
             self._drivers.pop(slot, None)
-            with request.stopwatch.timing("setup"):
-                problem = self._problem(choice, weights, request)
-                self._drivers[slot] = key, Driver(self._method(choice, problem, width))
+            problem = self._problem(choice, weights, home, dtype)
+            self._drivers[slot] = key, Driver(self._method(choice, problem, width))
         return self._drivers[slot][1]
+
+    def _key(
+        self, choice: Choice, weights: Array, home: Device, dtype: np.dtype, width: int
+    ) -> Any:
+        """What a driver depends on. Only the caller's operators care where b came from."""
+        vectors = wide(dtype) if self._is_all_ours else (home, dtype)
+        return str(choice), choice.patience, weights is None, vectors, width
 
     def _method(self, choice: Choice, problem: Problem, width: int) -> Method:
         if width == 1:
@@ -206,10 +240,10 @@ class Engine:
         in_pairs = can_pair and isinstance(self.system.device, Gpu)
         return BlockCg(problem, width, choice.together == "block_cg", in_pairs)
 
-    def _problem(self, choice: Choice, weights: Array, request: Request) -> Problem:
-        system, (A, M) = self.system, self.operators(choice, request.home, request.dtype)
+    def _problem(self, choice: Choice, weights: Array, home: Device, dtype: np.dtype) -> Problem:
+        system, (A, M) = self.system, self.operators(choice, home, dtype)
         if system.nullspace is not None and system.hermitian is not False:
             exact = not system.nullspace.given and system.dtype == wide(system.dtype)
             A = Deflated(A, system.nullspace.project, exact)
         sign = 0 if choice.trusted else system.sign or 0
-        return Problem(A, M, wide(request.dtype), sign, weights, choice.restart, choice.patience)
+        return Problem(A, M, wide(dtype), sign, weights, choice.restart, choice.patience)

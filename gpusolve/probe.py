@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from gpusolve.blas.norm import norm
 from gpusolve.krylov.cg import ConjugateGradients
 from gpusolve.krylov.driver import Driver
 from gpusolve.krylov.method import Problem
 from gpusolve.precond.diagonal import Jacobi
-from gpusolve.runtime.arrays import wide
+from gpusolve.runtime.arrays import noise, wide
 from gpusolve.sparse.system import MatrixSystem
 
 SKIPPED, MEASURED = 8, 16  # the first steps are fast on any matrix
@@ -20,10 +18,11 @@ DIGITS = 8
 
 def predicted_jacobi_steps(system: MatrixSystem) -> float:
     """For eight digits, extrapolated from a fixed right-hand side that looks like noise."""
-    device, xp = system.device, system.device.xp
+    device = system.device
     method = ConjugateGradients(Problem(system.matrix, Jacobi(system), wide(system.dtype)))
-    noise = xp.cos(xp.arange(system.n, dtype=np.float64) ** 2).astype(method.r.dtype)
-    method.r[...] = system.nullspace.project(noise) if system.nullspace else noise
+    method.r[...] = noise(device, system.n)
+    if system.nullspace:
+        system.nullspace.project.in_place(method.r)
     first = norm(device, method.r)
     status, norms = Driver(method).run(first, first * 10.0**-DIGITS, SKIPPED + MEASURED)
     if status != "maxiter":

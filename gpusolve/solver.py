@@ -191,13 +191,14 @@ class Solver:
         return self._engine
 
     def _set_up(self, A: Any) -> None:
-        """Nothing changes unless it succeeds."""
+        """Nothing changes unless A is accepted."""
         stopwatch = Stopwatch()
         with self._device.activate(), stopwatch.timing("setup"):
-            system = self._system(A, stopwatch)
-            engine = Engine(system, self._plan(system), self._engine)
+            system, previous = self._system(A, stopwatch), self._engine
+            engine = Engine(system, self._plan(system), previous)
+            self._engine, self._setup_times = engine, stopwatch.times
+            engine.prepare(previous)
             self._device.synchronize()
-        self._engine, self._setup_times = engine, stopwatch.times
 
     def _plan(self, system: System) -> list[Choice]:
         has_multigrid = self._engine is not None and self._engine.plan[0].precond_name == "amg"

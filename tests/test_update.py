@@ -38,7 +38,8 @@ def test_update_reuses_the_coarsening(device, rng, monkeypatch):
     b = rng.standard_normal(A.shape[0])
     solver = Solver(A, precond="amg", device=device.name)
     before = solver.solve(b)
-    monkeypatch.setattr(sys.modules["gpusolve.precond.amg.multigrid"], "coarsen", None)
+    for name in ("coarsen", "coarsen_repeatedly"):
+        monkeypatch.setattr(sys.modules["gpusolve.precond.amg.multigrid"], name, None)
     solver.update(2 * A)
     after = solver.solve(b)
     assert after.iterations == before.iterations

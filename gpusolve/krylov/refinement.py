@@ -16,6 +16,7 @@ from gpusolve.blas.norm import norm
 from gpusolve.blas.updates import combine, multiply
 from gpusolve.krylov.driver import Driver
 from gpusolve.krylov.monitor import PROGRESS
+from gpusolve.runtime.arrays import noise
 from gpusolve.runtime.device import Array
 from gpusolve.sparse.operator import Operator
 from gpusolve.sparse.system import MatrixSystem, System
@@ -66,6 +67,7 @@ class Refinement:
         # b may only be projected with the left null vectors, which a Hermitian A shares.
         self._project_b = None if system.hermitian is False else self._project
         self._smallest_diagonal = system.smallest_diagonal
+        self._has_full_diagonal = system.has_full_diagonal
         self.b_norm = self._finite_norm(b, "b")
         if x0 is not None and not self._finite_norm(x0, "x0"):
             x0 = None
@@ -146,7 +148,8 @@ class Refinement:
         """Takes a run's corrected x unless it does harm. Returns by how much the residual fell."""
         after, r = self._measure(x)
         # Where A has an empty column, x can overflow and leave no trace in the residual.
-        gain = self._gain(self.residual, after) if math.isfinite(norm(self._device, x)) else 0.0
+        overflowed = not self._has_full_diagonal and not math.isfinite(norm(self._device, x))
+        gain = 0.0 if overflowed else self._gain(self.residual, after)
         if gain >= (1 / WORST_KEPT if may_rise else 1):
             self.x, self.residual, self._r = x, after, r
         if norms:
@@ -201,14 +204,16 @@ class Refinement:
     def _is_at_floor(self, scale: float, correction: Array) -> bool:
         """Whether a correction that did not help was too small to matter to x."""
         change, size = scale * norm(self._device, correction), norm(self._device, self.x)
-        noise = max(4 * float(np.finfo(self._dtype).eps), 1e-6)  # a residual's own rounding, too
-        return change <= noise * size and self.residual.norm < self.b_norm and self._is_rounding()
+        rounding = max(4 * float(np.finfo(self._dtype).eps), 1e-6)  # a residual's own rounding, too
+        return (
+            change <= rounding * size and self.residual.norm < self.b_norm and self._is_rounding()
+        )
 
     def _is_rounding(self) -> bool:
         """Whether moving x by its last bits would change A·x about as much as the residual."""
-        xp, image = self._device.xp, self._device.empty(self._b.size, self._b.dtype)
-        signs = xp.cos(xp.arange(image.size, dtype=np.float64) ** 2)
-        self._A.apply((signs * self.x).astype(image.dtype, copy=False), image)
+        image = self._device.empty(self._b.size, self._b.dtype)
+        moved = noise(self._device, image.size) * self.x
+        self._A.apply(moved.astype(image.dtype, copy=False), image)
         size = max(norm(self._device, image), self.b_norm)
         return self.residual.reducible <= ROUNDINGS * float(np.finfo(self._dtype).eps) * size
 

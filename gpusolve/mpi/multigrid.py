@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +12,12 @@ from gpusolve.mpi.coupling import Coupling
 from gpusolve.mpi.matrix import GatheredMatrix, RankMatrix
 from gpusolve.mpi.system import RankSystem
 from gpusolve.precond.amg.coarsening import STALLED, Coarsening, aggregate
+from gpusolve.precond.amg.cycle import Level
 from gpusolve.precond.amg.dense import largest_dense
 from gpusolve.precond.amg.laplacian import Laplacian
 from gpusolve.precond.amg.multigrid import Multigrid
 from gpusolve.runtime.device import Array
-from gpusolve.sparse.matrix import Matrix
+from gpusolve.sparse.diagonals import Diagonals
 from gpusolve.sparse.pattern import Pattern
 
 LARGEST_GATHERED = 10_000  # rows; below this, messages cost more than every rank doing it all
@@ -26,6 +26,10 @@ LARGEST_GATHERED = 10_000  # rows; below this, messages cost more than every ran
 class RankLaplacian(NamedTuple):
     block: Laplacian  # its row sums are those of the whole rows
     coupling: Coupling
+
+    def elsewhere(self) -> Array:
+        """What its rows hold in other ranks' columns, as `Survey` takes it."""
+        return self.block.pattern.device.upload(self.coupling.row_totals(self.block.row_sums.dtype))
 
 
 class RankMultigrid(Multigrid):
@@ -39,30 +43,33 @@ class RankMultigrid(Multigrid):
     def _finest(self, block: Laplacian) -> Any:
         return RankLaplacian(block, self._coupling)
 
-    def _level(self, A: Any, reuse: Sequence[Coarsening]) -> Any:
+    def _coarsen(self, A: Any) -> list[tuple[Coarsening, Any]]:
         if not isinstance(A, RankLaplacian):
-            return super()._level(A, reuse)
+            return super()._coarsen(A)
         (block, coupling), ranks, device = A, self._ranks, self.device
-        elsewhere = device.upload(coupling.row_totals(block.row_sums.dtype))
-        size, smoother = block.weigh(self._unit, self._real, elsewhere)
-        del elsewhere
         share = self._small * block.n // max(int(coupling.starts[-1]), 1)
-        graph = aggregate(
-            block, size, math.copysign(1, self._unit), True, share, coupling.first > 0
-        )
+        sign = math.copysign(1, self._unit)
+        graph = aggregate(block, block.sizes(A.elsewhere()), sign, True, share, coupling.first > 0)
         starts = ranks.starts(graph.size.size)
         if not 0 < starts[-1] <= max(STALLED * coupling.starts[-1], self._small):
-            return (smoother, None, None), None
+            return []
         coarsening = Coarsening.of(device, graph)
         coarse = self._galerkin(A, coarsening, graph.values, starts)
         if starts[-1] > max(LARGEST_GATHERED, self._small):
-            return (smoother, coarsening, None), coarse
+            return [(coarsening, coarse)]
         labels, first = coarsening.labels, np.int32(coarse.coupling.first)
         coarsening = coarsening._replace(
             labels=device.xp.where(labels < 0, labels, labels + first),
             restriction=GatheredMatrix(coarsening.restriction, ranks, starts),
         )
-        return (smoother, coarsening, None), self._gathered(coarse)
+        return [(coarsening, self._gathered(coarse))]
+
+    def _level(self, A: Any, coarsening: Coarsening | None, form: Diagonals | None) -> Level:
+        if not isinstance(A, RankLaplacian):
+            return super()._level(A, coarsening, form)
+        block, smoother = A.block.for_cycle(self._unit, self._real, form, A.elsewhere())
+        matrix = RankMatrix(block if form else self._fastest(block), A.coupling, self._unit)
+        return Level(matrix, smoother, coarsening)
 
     def _galerkin(
         self, fine: RankLaplacian, coarsening: Coarsening, values: Array, starts: np.ndarray
@@ -92,8 +99,3 @@ class RankMultigrid(Multigrid):
         indptr, indices = (device.upload(a.astype(np.int32)) for a in (whole.indptr, whole.indices))
         pattern = Pattern(device, n, indptr, indices)
         return Laplacian(pattern, device.upload(whole.data), device.upload(np.concatenate(sums)))
-
-    def _cycle_matrix(self, A: Any, form: Any = None) -> Matrix:
-        if not isinstance(A, RankLaplacian):
-            return super()._cycle_matrix(A, form)
-        return RankMatrix(super()._cycle_matrix(A.block, form), A.coupling, self._unit)

@@ -12,16 +12,15 @@ import numpy as np
 from cupy.cuda import driver, get_current_stream, nvrtc, runtime
 from numpy.typing import DTypeLike
 
+from gpusolve.runtime import transfers
 from gpusolve.runtime.ahead import CompilerAhead
 from gpusolve.runtime.device import Action, Array
 from gpusolve.runtime.gpu import BLOCK, Card, Gpu, Launch, Mode
 from gpusolve.runtime.kernel import Kernel
 from gpusolve.runtime.memory import explained, is_out_of_memory
 from gpusolve.runtime.overlap import can_overlap, launch_overlapping
-from gpusolve.runtime.threads import pool
 
 OLDEST_ARCHITECTURE = 75
-SMALLEST_STAGED, LARGEST_STAGED, STAGING_THREADS = 2**22, 2**26, 8
 MAX_DYNAMIC_SHARED_BYTES = 8  # a CUfunction_attribute
 
 
@@ -69,26 +68,19 @@ class Cuda(Gpu):
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
         return cupy.ndarray(shape, dtype)
 
-    def upload(self, array: np.ndarray) -> Array:
-        copy = cupy.empty(array.shape, array.dtype)
-        host = np.require(array, requirements="C")
-        if host.nbytes < SMALLEST_STAGED:
-            copy.set(host)
-        else:
-            self._upload_in_pieces(host.reshape(-1), copy.reshape(-1))
-        return copy
+    def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+        array = cupy.ndarray(shape, dtype)
+        array.data.memset_async(0, array.nbytes)
+        return array
 
-    def _upload_in_pieces(self, source: np.ndarray, target: Array) -> None:
-        """The driver would copy ordinary memory into pinned memory on one thread only."""
-        staging = self.pinned(min(LARGEST_STAGED // source.itemsize, source.size), source.dtype)
-        for first in range(0, source.size, staging.size):
-            piece = source[first : first + staging.size]
-            _copy_on_threads(piece, staging[: piece.size])
-            self.store(staging[: piece.size], target[first:])
-            self.synchronize()
+    def copy(self, source: Array, target: Array) -> None:
+        target.data.copy_from_device_async(source.data, source.nbytes)
+
+    def upload(self, array: np.ndarray) -> Array:
+        return transfers.upload(self, array)
 
     def download(self, array: Array) -> np.ndarray:
-        return array.get()
+        return transfers.download(self, array)
 
     def pinned(self, size: int, dtype: DTypeLike) -> np.ndarray:
         memory = cupy.cuda.alloc_pinned_memory(max(size, 1) * np.dtype(dtype).itemsize)
@@ -139,11 +131,6 @@ class Cuda(Gpu):
             finally:
                 graph = stream.end_capture()
         return _Graph(graph, actions)
-
-
-def _copy_on_threads(source: np.ndarray, target: np.ndarray) -> None:
-    parts, rooms = (np.array_split(each, STAGING_THREADS) for each in (source, target))
-    pool().map(lambda k: np.copyto(rooms[k], parts[k]), STAGING_THREADS)
 
 
 class _Graph:

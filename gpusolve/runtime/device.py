@@ -39,6 +39,10 @@ class Device(ABC):
     def download(self, array: Array) -> np.ndarray:
         """The array on the host, once pending work is done. The CPU does not copy it."""
 
+    def copy(self, source: Array, target: Array) -> None:
+        """Between contiguous arrays of one type on this device."""
+        target[...] = source
+
     def pinned(self, size: int, dtype: DTypeLike) -> np.ndarray:
         """Host memory for `fetch` and `store`."""
         return np.empty(size, dtype)
@@ -71,13 +75,14 @@ class Device(ABC):
         if peers := getattr(last_argument, "peers", None):
             last_argument.share(peers)
 
-    def perform(self, action: Action) -> None:
-        """Does `action` now, or adds it to the recording in progress."""
+    def perform(self, *actions: Action) -> None:
+        """Does `actions` now, or adds them to the recording in progress."""
         recording = _recording.get()
         if recording is None:
-            action()
+            for action in actions:
+                action()
         else:
-            recording.append(action)
+            recording += actions
 
     def record(self, algorithm: Action) -> list[Action]:
         """The actions that `algorithm` would perform. They keep its arrays alive.

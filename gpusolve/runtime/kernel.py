@@ -103,6 +103,6 @@ def cpu_kernel(step: Callable[..., Any]) -> Kernel:
     return Kernel(Path(step.__code__.co_filename), step.__name__, jit(step))
 
 
-def gpu_kernel(module_file: str, name: str) -> Kernel:
+def gpu_kernel(module_file: str, name: str, *, overlaps: bool = False) -> Kernel:
     """A kernel with no twin, in the `.cu` file beside `module_file`."""
-    return Kernel(Path(module_file).with_suffix(".cu"), name)
+    return Kernel(Path(module_file).with_suffix(".cu"), name, overlaps=overlaps)

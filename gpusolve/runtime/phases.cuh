@@ -3,6 +3,11 @@
 #pragma once
 #include "runtime/common.cuh"
 
+template <class T>
+__device__ void fill_zeros(Index n, T* x) {
+    for (Index i : my_items(n)) x[i] = 0;
+}
+
 // Its kernel is launched cooperatively, so all blocks are running and none waits for ever.
 struct Barrier {
     unsigned* arrivals;  // starts at 0, and is followed by one word for each block

@@ -15,7 +15,8 @@ __device__ inline int lower_bound(const int* ascending, int low, int high, int v
 }
 
 struct Entries {
-    int *indptr, *indices, *rows;
+    const int *indptr, *indices;
+    int* rows;
 
     // Where entry [i, j] is, or −1.
     __device__ int find(int i, int j, bool is_sorted) const {

@@ -104,7 +104,7 @@ def _csr_arrays(A: Any) -> tuple[tuple[int, int], Array, Array, Array]:
 def _compressed(home: Device, A: Any, major: int) -> tuple[Array, Array, Array]:
     if A.indptr.shape != (major + 1,) or {A.indptr.dtype.kind, A.indices.dtype.kind} != {"i"}:
         raise ValueError(f"A needs signed integer indices and {major + 1} in indptr; rebuild A")
-    first, size = home.download(A.indptr[:: max(major, 1)])[[0, -1]].tolist()
+    first, size = home.download(A.indptr[:1]).item(), home.download(A.indptr[-1:]).item()
     if first != 0 or not 0 <= size <= min(len(A.indices), len(A.data)):
         raise ValueError(
             f"A.indptr runs from {first} to {size}, but A holds {len(A.indices)} indices and "

@@ -22,7 +22,7 @@ struct KeyedSum {
     }
 
     __device__ void choose_units() const {
-        for (Index k : my_items(count * PARTS)) integers()[k] = 0;
+        fill_zeros(count * PARTS, integers());
         for (Index k : my_items(size)) {
             const double larger = fmax(fabs(1. * real(values[k])), fabs(1. * imag(values[k])));
             if (keys[k] >= 0)

@@ -42,7 +42,7 @@ class Matrix(Operator):
         self.values: Array = values  # in the pattern's order
         self.dtype = np.dtype(np.float32) if form.values is None else form.values.dtype
         self._pieces = pattern.pieces if isinstance(form, Csr) else None
-        self._argument = self._as_argument(form)
+        self.argument = self._as_argument(form)
 
     @classmethod
     def csr(cls, pattern: Pattern, values: Array | None, row_sums: Array | None = None) -> Matrix:
@@ -56,6 +56,11 @@ class Matrix(Operator):
 
     def for_columns(self, width: int) -> Matrix:
         return Matrix(self.pattern, self.form, self.values, width)
+
+    def contents(self) -> list[Any]:
+        if isinstance(self.form, Csr):
+            return [self.values, self.form.row_sums]
+        return [self.values, *self.form]
 
     def _as_argument(self, form: Csr | Diagonals) -> Any:
         rows, width = self.pattern.shape[0], self._width
@@ -75,7 +80,7 @@ class Matrix(Operator):
         """Runs a kernel that begins with `(n, A, x)` and is built on the product A·x."""
         device, pieces = self.device, self._pieces
         if pieces is None or not isinstance(self.form, Csr) or not isinstance(device, Gpu):
-            device.run(kernel, self.shape[0], self._argument, x, *arguments)
+            device.run(kernel, self.shape[0], self.argument, x, *arguments)
             return
         sums = device.empty((self.pattern.size // PIECE + 1) * self._width, x.dtype)
         A = self._as_argument(self.form._replace(piece_sums=sums))

@@ -29,6 +29,13 @@ struct Tables {
     unsigned* occupied;   // one bit a slot
     int* before;          // the occupied slots before each word of `occupied`
 
+    // Makes them fit for use again, with no more items and pairs than this.
+    __device__ void clear(Index items, Index pairs) const {
+        const Index room = pairs + pairs / 4 + items;
+        fill_zeros(1, any_long), fill_zeros(items, sizes);
+        fill_zeros(room, slots), fill_zeros(room / 32 + 1, occupied);
+    }
+
     __device__ int rank(int slot) const {
         return before[slot / 32] + __popc(occupied[slot / 32] & ((1u << slot % 32) - 1));
     }
@@ -98,4 +105,13 @@ __device__ inline void emit_pattern(Pairs pairs, int count, Tables tables, int* 
         }
         if (places) places[k] = place;
     }
+}
+
+// Lists the items of each label. The room that unlabelled items leave in `members` is zeroed.
+__device__ inline void group_by_label(Index n, int count, const int* labels, Tables tables,
+                                      int* indptr, int* members, Barrier barrier) {
+    const Pairs pairs = {n, n, labels, {}};
+    const int found = fill_tables(pairs, count, tables, barrier);
+    emit_pattern(pairs, count, tables, indptr, members, nullptr);
+    fill_zeros(n - found, members + found);
 }

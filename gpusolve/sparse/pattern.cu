@@ -2,10 +2,7 @@
 #include "sparse/columns.cuh"
 #include "sparse/rows.cuh"
 
-// The row of every entry, for kernels that give each entry a thread.
-KERNEL expand_rows(Index n, const int* indptr, int* rows) {
-    reduce_rows<int>(n, indptr, [&](int&, Index i, Index k) { rows[k] = i; }, [](Index, int) {});
-}
+KERNEL expand_rows(Index n, const int* indptr, int* rows) { expand_rows_into(n, indptr, rows); }
 
 // Lists the pieces of rows as (row, piece), in any order. The first pair is their count, and
 // whether any row is long.

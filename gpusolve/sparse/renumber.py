@@ -44,7 +44,7 @@ class Numbering(NamedTuple):
 
 
 def better_order(A: Matrix) -> Array | None:
-    """The rows, cluster by cluster; None if their own order is good enough or hubs defeat any."""
+    """The rows, neighbours together; None if their own order is good enough or hubs defeat any."""
     device, n, pattern = A.device, A.shape[0], A.pattern
     if n < FEWEST_ROWS or A.storage != "CSR" or not pattern.short_rows:
         return None
@@ -52,7 +52,7 @@ def better_order(A: Matrix) -> Array | None:
     device.run(count_scattered, n, pattern.indptr, pattern.indices, scattered)
     if scattered.read()[0] < n / 2:
         return None
-    return group(device, _clusters(device, pattern), -(-n // CLUSTER)).indices
+    return _local_order(device, pattern)
 
 
 def renumbered(A: Matrix, order: Array) -> tuple[Matrix, Numbering]:
@@ -62,22 +62,24 @@ def renumbered(A: Matrix, order: Array) -> tuple[Matrix, Numbering]:
     indices, values = device.empty(old.size, np.int32), device.empty(old.size, A.dtype)
     _permute(device, order, (old.indptr, old.indices, A.values), place, (indptr, indices, values))
     pattern = Pattern(device, n, indptr, indices, old.short_rows)
-    pattern.offsets = []  # clusters are no stencil
+    pattern.offsets = []  # this order makes no stencil
     return Matrix.csr(pattern, values), Numbering(device, order, place)
 
 
 @singledispatch
-def _clusters(device: Device, pattern: Pattern) -> Array:
-    labels = np.full(pattern.shape[0], -1, np.int32)
-    _breadth_first(pattern.indptr, pattern.indices, labels, np.empty_like(labels))
-    return labels
+def _local_order(device: Device, pattern: Pattern) -> Array:
+    """One breadth-first sweep, whose front stays in a core's cache."""
+    order = np.empty(pattern.shape[0], np.int32)
+    _breadth_first(pattern.indptr, pattern.indices, np.zeros(order.size, bool), order)
+    return order
 
 
-@_clusters.register
+@_local_order.register
 def _(device: Gpu, pattern: Pattern) -> Array:
+    """Small clusters, which all grow at once."""
     labels, barrier = device.empty(pattern.shape[0], np.int32), workspace(device).barrier
     device.run(grow_clusters, labels.size, pattern.indptr, pattern.indices, labels, barrier)
-    return labels
+    return group(device, labels, -(-labels.size // CLUSTER)).indices
 
 
 @singledispatch
@@ -94,21 +96,19 @@ def _(device: Gpu, order: Array, old: tuple, place: Array, new: tuple) -> None:
 
 
 @jit
-def _breadth_first(indptr: Array, indices: Array, labels: Array, queue: Array) -> None:
-    head = tail = 0
-    for seed in range(0, len(labels), CLUSTER):
-        labels[seed], queue[tail] = seed // CLUSTER, seed
-        tail += 1
-    while head < tail:
-        i = np.uint64(queue[head])
-        head += 1
-        for k in entries_of(indptr, i):
-            if labels[indices[k]] < 0:
-                labels[indices[k]], queue[tail] = labels[i], indices[k]
+def _breadth_first(indptr: Array, indices: Array, seen: Array, queue: Array) -> None:
+    tail = seed = 0
+    for head in range(len(queue)):
+        if head == tail:  # the next component
+            while seen[seed]:
+                seed += 1
+            seen[seed], queue[tail] = True, seed
+            tail += 1
+        for k in entries_of(indptr, np.uint64(queue[head])):
+            j = np.uint64(indices[k])
+            if not seen[j]:
+                seen[j], queue[tail] = True, j
                 tail += 1
-    for row in range(len(labels)):
-        if labels[row] < 0:
-            labels[row] = row // CLUSTER
 
 
 @cpu_kernel

@@ -25,3 +25,8 @@ __device__ void reduce_rows(Index n, const int* indptr, Add add, Finish finish) 
         if (i < n) finish(i, total);
     }
 }
+
+// The row of every entry, for code that gives each entry a thread.
+__device__ inline void expand_rows_into(Index n, const int* indptr, int* rows) {
+    reduce_rows<int>(n, indptr, [&](int&, Index i, Index k) { rows[k] = i; }, [](Index, int) {});
+}

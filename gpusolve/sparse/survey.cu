@@ -16,8 +16,8 @@ struct RowTotals {
 template <class V, class W>
 KERNEL survey_rows(Index n, const int* indptr, const int* indices, const V* values, double epsilon,
                    double penalty, const W* elsewhere, W* diagonal, double* others_size,
-                   W* row_sums, Max<double, 10> result) {
-    double facts[10] = {};
+                   W* row_sums, Max<double, 11> result) {
+    double facts[11] = {};
     reduce_rows<RowTotals<W>>(
         n, indptr,
         [&](RowTotals<W>& row, Index i, Index k) {
@@ -44,6 +44,7 @@ KERNEL survey_rows(Index n, const int* indptr, const int* indices, const V* valu
                 1. * (real(row.diagonal) > 0),
                 1. * (real(row.diagonal) < 0),
                 1. * (fabs(imag(row.diagonal)) > 64 * epsilon * d),
+                1. * (d == 0),
                 1. * (d == 0 && row.others_size > 0),
                 1. * (balanced && row.earlier_size == 0),
                 1. * (d > penalty * row.others_size),
@@ -53,7 +54,7 @@ KERNEL survey_rows(Index n, const int* indptr, const int* indices, const V* valu
                 length,
             };
 #pragma unroll
-            for (int k = 0; k < 10; ++k) facts[k] = fmax(facts[k], found[k]);
+            for (int k = 0; k < 11; ++k) facts[k] = fmax(facts[k], found[k]);
         });
     result.finish(facts);
 }

@@ -17,12 +17,13 @@ PENALTY = 1e3  # a penalty row's diagonal outweighs its other entries by this mu
 
 
 class Facts(NamedTuple):
-    """Maxima over the rows; the first six are 0 or 1."""
+    """Maxima over the rows; the first seven are 0 or 1."""
 
     positive_diagonal: float
     negative_diagonal: float
     complex_diagonal: float
-    missing_diagonal: float  # in a row that has other entries
+    zero_diagonal: float
+    missing_diagonal: float  # zero, in a row that has other entries
     # A row that sums to zero and has no earlier neighbour. The first row of a singular component
     # is one, so without any the search for components can be skipped.
     floating_row: float
@@ -43,7 +44,7 @@ class Survey:
     def __init__(self, A: Matrix, epsilon: float | None = None, elsewhere: Array = None) -> None:
         """`epsilon` is the rounding in the entries, if it is not that of their type. `elsewhere`
         holds for each row the sum, absolute sum and number of any entries that A leaves out."""
-        self._A, self._device, self._elsewhere = A, A.device, elsewhere
+        self.matrix, self._device, self._elsewhere = A, A.device, elsewhere
         self._epsilon = epsilon or float(np.finfo(A.dtype).eps)
         self._rows: Rows | None
         self._rows, facts = self._measure()
@@ -58,7 +59,7 @@ class Survey:
         self._rows = None
 
     def _measure(self) -> tuple[Rows, Max]:
-        A, device, dtype = self._A, self._device, wide(self._A.dtype)
+        A, device, dtype = self.matrix, self._device, wide(self.matrix.dtype)
         rows = Rows(*(device.empty(A.shape[0], each) for each in (dtype, np.float64, dtype)))
         arrays, facts = (
             (A.pattern.indptr, A.pattern.indices, A.values),
@@ -111,7 +112,7 @@ def survey_rows(
     others_size: Array,
     row_sums: Array,
 ) -> tuple[float, ...]:
-    positive = negative = is_complex = missing = floating = penalised = False
+    positive = negative = is_complex = zero = missing = floating = penalised = False
     largest, smallest, coupling, longest = 0.0, np.inf, 0.0, 0.0
     for i in range(start, stop):
         own = others = diagonal.dtype.type(0)
@@ -134,13 +135,14 @@ def survey_rows(
         positive |= own.real > 0
         negative |= own.real < 0
         is_complex |= abs(own.imag) > 64 * epsilon * d
+        zero |= d == 0
         missing |= d == 0 and size > 0
         floating |= balanced and earlier_size == 0
         penalised |= d > penalty * size
         largest, smallest = max(largest, d), min(smallest, d if d > 0 else np.inf)
         coupling, longest = max(coupling, size / d if d > 0 else 1.0), max(longest, length)
-    kinds = 1.0 * positive, 1.0 * negative, 1.0 * is_complex, 1.0 * missing, 1.0 * floating
-    return (*kinds, 1.0 * penalised, largest, 1 / smallest, coupling, longest)
+    kinds = 1.0 * positive, 1.0 * negative, 1.0 * is_complex, 1.0 * zero, 1.0 * missing
+    return (*kinds, 1.0 * floating, 1.0 * penalised, largest, 1 / smallest, coupling, longest)
 
 
 @kernel()

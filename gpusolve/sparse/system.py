@@ -28,6 +28,7 @@ class System(ABC):
     nullspace: NullSpace | None = None
     numbering: Numbering | None = None  # None: the caller's
     smallest_diagonal = 0.0  # that is not zero; 0 if not known
+    has_full_diagonal = False  # known to have no zero on it
 
     @abstractmethod
     def operator(self, home: Device, dtype: np.dtype) -> Operator:
@@ -61,6 +62,7 @@ class MatrixSystem(System):
         self.hermitian = is_hermitian(matrix, survey, is_sorted=numbering is None)
         self.sign = survey.sign
         self.smallest_diagonal = 1 / (survey.facts.largest_inverse or np.inf)
+        self.has_full_diagonal = not survey.facts.zero_diagonal
         if nullspace is not None and self.n:
             basis = read_basis(nullspace, self.n, self.dtype)
             basis = basis[self.device.download(numbering.order)] if numbering else basis
@@ -71,6 +73,16 @@ class MatrixSystem(System):
     def _components(self, row_sums: Array | None) -> Components:
         graph = (self.matrix.pattern.entries(), self.matrix.values, bool(self.hermitian))
         return components(self.device, *graph, row_sums)
+
+    def contents(self) -> list[Any]:
+        """As `Operator.contents`."""
+        null = self.nullspace.project.contents() if self.nullspace else []
+        return [self.hermitian, self.sign, len(null), *null, *self.matrix.contents()]
+
+    def use_arrays_of(self, other: MatrixSystem) -> None:
+        """They must hold the same numbers."""
+        self.matrix = self.survey.matrix = other.matrix
+        self.nullspace = other.nullspace
 
     def callers_row(self, row: int) -> int:
         return int(self.numbering.order[row]) if self.numbering else row

@@ -6,9 +6,10 @@ import sys
 import numpy as np
 import pytest
 
-from gpusolve import Solver, blas, gallery
+from gpusolve import Solver, blas
 from gpusolve.blas.updates import axpy, multiply
-from gpusolve.runtime import ahead, compiler
+from gpusolve.precond.amg import small_levels
+from gpusolve.runtime import ahead, compiler, select, transfers
 from gpusolve.runtime.kernel import KERNELS, PACKAGE
 from gpusolve.runtime.signature import KERNEL_MACRO, instantiate
 from gpusolve.runtime.threads import Pool
@@ -100,9 +101,9 @@ def test_only_kernels_that_a_solve_launches_are_compiled_ahead(device, monkeypat
 
     monkeypatch.setattr(device.backend, "_functions", {})
     monkeypatch.setattr(device.backend, "load", noting)
-    monkeypatch.setattr(sys.modules["gpusolve.precond.amg.multigrid"], "FEWEST_FOR_DIAGONALS", 1)
-    for A in (grid(device.size(500, 130)), gallery.mesh(device.size(40_000, 100))):
-        Solver(A, device=device.name).solve(np.ones(A.shape[0]), maxiter=1)
+    A = grid(device.size(500, 130))
+    monkeypatch.setattr(small_levels, "MOST_ENTRIES", A.nnz // 2)
+    Solver(A, device=device.name).solve(np.ones(A.shape[0]), maxiter=1)
     assert ahead.USUAL.items() <= loaded.items()
     assert next(iter(loaded)) == ahead.FIRST
 
@@ -128,10 +129,10 @@ def test_importing_loads_no_compiler_and_no_framework():
 
 
 @pytest.mark.skipif(not has_gpu(), reason="needs a GPU")
-def test_cuda_uploads_in_pieces(rng, monkeypatch):
-    from gpusolve.runtime import cuda, select
-
-    monkeypatch.setattr(cuda, "SMALLEST_STAGED", 1)
-    monkeypatch.setattr(cuda, "LARGEST_STAGED", 800)
-    for array in (rng.random(3), rng.random((67, 3)), rng.integers(9, size=1001, dtype="i4")[::2]):
-        assert np.array_equal(select.gpu().upload(array).get(), array)
+def test_cuda_transfers_in_pieces(rng, monkeypatch):
+    card = select.gpu()
+    for name, size in (("SMALLEST_STAGED", 1), ("PIECE_BYTES", 800)):
+        monkeypatch.setattr(transfers, name, size)
+    for array in (rng.random(3), rng.random((267, 3)), rng.integers(9, size=3001, dtype="i4")[::2]):
+        assert np.array_equal(card.upload(array).get(), array)
+        assert np.array_equal(card.download(card.xp.asarray(array)), array)

@@ -78,11 +78,11 @@ def _corner(graph: Graph) -> int:
 
 
 def coarsen(
-    fine: Laplacian, size: Array, sign: float, symmetric: bool, small_enough: int
-) -> tuple[Coarsening, Laplacian] | None:
-    """The next level; None if nothing is gained."""
-    graph = aggregate(fine, size, sign, symmetric, small_enough)
+    fine: Laplacian, sign: float, symmetric: bool, small_enough: int
+) -> list[tuple[Coarsening, Laplacian]]:
+    """The next level, unless nothing is gained."""
+    graph = aggregate(fine, fine.sizes(), sign, symmetric, small_enough)
     if not 0 < graph.size.size <= max(STALLED * fine.n, small_enough):
-        return None
+        return []
     coarsening = Coarsening.of(fine.pattern.device, graph)
-    return coarsening, coarsening.galerkin(fine, graph.values)
+    return [(coarsening, coarsening.galerkin(fine, graph.values))]

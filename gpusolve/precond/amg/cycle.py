@@ -9,6 +9,7 @@ import numpy as np
 from gpusolve.blas.vector import IN_FLIGHT
 from gpusolve.precond.amg.coarsening import Coarsening
 from gpusolve.precond.amg.dense import DenseInverse
+from gpusolve.precond.amg.fused import Fused
 from gpusolve.runtime.device import Action, Array
 from gpusolve.runtime.kernel import kernel
 from gpusolve.sparse.columns import interleaved
@@ -21,9 +22,10 @@ class Level(NamedTuple):
     smoother: Array  # l1-Jacobi weights
     coarsening: Coarsening | None  # None on the last level,
     inverse: DenseInverse | None = None  # which is only smoothed if it has no inverse
+    fused: Fused | None = None
 
     def for_columns(self, width: int) -> Level:
-        A, smoother, coarsening, inverse = self
+        A, smoother, coarsening, inverse, _ = self
         if coarsening is not None:
             labels = interleaved(A.device, coarsening.labels, width)
             restriction = coarsening.restriction.for_columns(width)
@@ -49,9 +51,8 @@ class Cycle:
 
     def apply(self, r: Array, scale: float, z: Array) -> None:
         """z = scale · cycle(r)"""
-        b = self._vector(0, "b")
-        self._device.run(enter, r.size, r, *self._first_sweep(0), b, self._vector(0, "x"))
-        self._visit(0, b, scale, None, z)
+        self._device.run(enter, r.size, r, *self._entry(0))
+        self._visit(0, self._vector(0, "b"), scale, None, z)
 
     def _visit(self, depth: int, b: Array, scale: float, base: Array | None, out: Array) -> None:
         """out = base + scale · (about A⁻¹·b). The level's x holds the first sweep."""
@@ -59,40 +60,47 @@ class Cycle:
         if level.inverse is not None:
             level.inverse.apply(scale, b, out)
             return
-        A, x, spare = level.A, self._vector(depth, "x"), self._vector(depth, "spare")
+        A, x, coarsening = level.A, self._vector(depth, "x"), level.coarsening
+        last_sweep = (b, level.smoother, sweeps[0], scale, base, out)
+        if level.fused is not None and len(sweeps) == 1:
+            level.fused.descend(x, b, *self._entry(depth + 1))
+            level.fused.ascend(boost, self._correction(depth + 1), x, *last_sweep)
+            return
+        spare = self._vector(depth, "spare")
         for weight in sweeps[1:]:
             A.run(smooth, x, b, level.smoother, weight, 1.0, None, spare)
             x, spare = spare, x
-        if level.coarsening is not None:
+        if coarsening is not None:
             A.residual(x, b, spare)
-            correction = self._correction(depth, level.coarsening, spare)
-            self._device.run(ascend, x.size, level.coarsening.labels, boost, correction, x)
+            coarsening.restriction.run(descend, spare, *self._entry(depth + 1))
+            correction = self._correction(depth + 1)
+            self._device.run(ascend, x.size, coarsening.labels, boost, correction, x)
         for weight in sweeps[:0:-1]:
             A.run(smooth, x, b, level.smoother, weight, 1.0, None, spare)
             x, spare = spare, x
-        A.run(smooth, x, b, level.smoother, sweeps[0], scale, base, out)
+        A.run(smooth, x, *last_sweep)
 
-    def _correction(self, depth: int, coarsening: Coarsening, r: Array) -> Array:
-        """The next level's answer to the residual r, from one visit or two."""
-        weights, depth = self._visits[depth].corrections, depth + 1
-        b, x, y = (self._vector(depth, name) for name in ("b", "x", "first"))
+    def _correction(self, depth: int) -> Array:
+        """The level's answer to its b, from one visit or two."""
+        weights = self._visits[depth - 1].corrections
+        b, y = self._vector(depth, "b"), self._vector(depth, "first")
 
         def visits() -> None:
-            coarsening.restriction.run(descend, r, *self._first_sweep(depth), b, x)
             self._visit(depth, b, weights[0], None, y)
             if len(weights) == 2:
-                rest = self._vector(depth, "rest")
-                self._levels[depth].A.run(revisit, y, b, *self._first_sweep(depth), rest, x)
+                *_, rest, _ = entry = self._entry(depth, "rest")
+                self._levels[depth].A.run(revisit, y, b, *entry)
                 self._visit(depth, rest, weights[1], y, b)
 
         if depth not in self._corrections:  # the launches are the same every time
             self._corrections[depth] = self._device.record(visits)
-        for action in self._corrections[depth]:
-            self._device.perform(action)
+        self._device.perform(*self._corrections[depth])
         return b if len(weights) == 2 else y
 
-    def _first_sweep(self, depth: int) -> tuple[Array, float]:
-        return self._levels[depth].smoother, self._visits[depth].sweeps[0]
+    def _entry(self, depth: int, b: str = "b") -> tuple[Array, float, Array, Array]:
+        """What a kernel needs to store a level's right-hand side, and its first sweep in x."""
+        first_sweep = self._levels[depth].smoother, self._visits[depth].sweeps[0]
+        return *first_sweep, self._vector(depth, b), self._vector(depth, "x")
 
     def _vector(self, depth: int, name: str) -> Array:
         if (depth, name) not in self._vectors:

@@ -1,5 +1,5 @@
 // The coarsest level: its dense inverse, by Gauss-Jordan elimination on 32 × 32 tiles.
-#include "sparse/rows.cuh"
+#include "runtime/phases.cuh"
 
 constexpr int TILE = WARP, ROWS = TILE * TILE / BLOCK;  // a thread has ROWS rows of one column
 constexpr int TILES_PER_BLOCK = 4, MOST_ROWS = 1024;
@@ -59,13 +59,6 @@ struct Tiles {
     }
 };
 
-template <class W>
-KERNEL invert_first_tile(Index n, Index width, const W* dense, W* pivot) {
-    W mine[ROWS];
-    for (int r = 0; r < ROWS; ++r) mine[r] = Tiles<const W>{dense, width}.at(0, 0, r);
-    invert_tile(mine, pivot);
-}
-
 // sums += factor·left·right
 template <class W>
 __device__ void multiply_tiles(double factor, const W (&left)[TILE][TILE],
@@ -78,16 +71,14 @@ __device__ void multiply_tiles(double factor, const W (&left)[TILE][TILE],
     }
 }
 
-// Eliminates tile column k, given the inverse of its pivot tile. The block that produces the next
-// pivot tile inverts it too, which saves a launch.
-template <class W>
-KERNEL eliminate(Index n, Index width, Index k, const W* before, const W* pivot, W* after,
-                 W* next_pivot) {
+// Eliminates tile column k from some tiles of column J, given the inverse of the pivot tile.
+// Calls use(I, share) with this thread's share of each new tile.
+template <class W, class Use>
+__device__ void eliminate(Tiles<W> in, const W* pivot, int k, int J, Range row_tiles, Use use) {
     __shared__ W left[TILE][TILE], right[TILE][TILE];
-    const Tiles<const W> in{before, width};
-    const int tiles = width / TILE, J = blockIdx.x % tiles, first = warp() * ROWS;
-
+    const int first = warp() * ROWS;
     W pivot_row[ROWS] = {};
+    __syncthreads();
     for (int r = 0; r < ROWS; ++r) {
         left[first + r][lane()] = pivot[(first + r) * TILE + lane()];
         right[first + r][lane()] = J == k ? W(first + r == lane()) : in.at(k, J, r);
@@ -96,9 +87,7 @@ KERNEL eliminate(Index n, Index width, Index k, const W* before, const W* pivot,
     multiply_tiles(1, left, right, pivot_row);
     __syncthreads();
     for (int r = 0; r < ROWS; ++r) right[first + r][lane()] = pivot_row[r];
-
-    const int first_tile = blockIdx.x / tiles * TILES_PER_BLOCK;
-    for (int I = first_tile; I < min(first_tile + TILES_PER_BLOCK, tiles); ++I) {
+    for (int I : row_tiles) {
         W mine[ROWS];
         __syncthreads();
         for (int r = 0; r < ROWS; ++r) {
@@ -107,8 +96,34 @@ KERNEL eliminate(Index n, Index width, Index k, const W* before, const W* pivot,
         }
         __syncthreads();
         if (I != k) multiply_tiles(-1, left, right, mine);
-        for (int r = 0; r < ROWS; ++r) Tiles<W>{after, width}.at(I, J, r) = mine[r];
-        if (I == k + 1 && J == k + 1) invert_tile(mine, next_pivot);
+        use(I, mine);
+    }
+}
+
+// Each step writes the other of two matrices. The slowest job is the next pivot's inverse, so it
+// has a block of its own. `pivots` has room for two tiles.
+template <class W>
+KERNEL invert_dense(Index n, Index width, W* dense, W* other, W* pivots, Barrier barrier) {
+    const int tiles = width / TILE;
+    if (blockIdx.x == 0) {
+        W mine[ROWS];
+        for (int r = 0; r < ROWS; ++r) mine[r] = Tiles<W>{dense, width}.at(0, 0, r);
+        invert_tile(mine, pivots);
+    }
+    for (int k = 0; k < tiles; ++k) {
+        barrier.wait();
+        const Tiles<W> in{k % 2 ? other : dense, width}, out{k % 2 ? dense : other, width};
+        W *pivot = pivots + k % 2 * TILE * TILE, *next_pivot = pivots + (k + 1) % 2 * TILE * TILE;
+        for (int job : Range{blockIdx.x, n / BLOCK, gridDim.x}) {
+            const int top = job ? (job - 1) / tiles * TILES_PER_BLOCK : k + 1;
+            const Range row_tiles = {top, min(top + (job ? TILES_PER_BLOCK : 1), tiles), 1};
+            const int J = job ? (job - 1) % tiles : k + 1;
+            if (J == tiles) continue;
+            eliminate(in, pivot, k, J, row_tiles, [&](int I, W(&mine)[ROWS]) {
+                if (job == 0) return invert_tile(mine, next_pivot);
+                for (int r = 0; r < ROWS; ++r) out.at(I, J, r) = mine[r];
+            });
+        }
     }
 }
 

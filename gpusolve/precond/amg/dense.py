@@ -11,13 +11,13 @@ from gpusolve.precond.amg.laplacian import Laplacian
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.gpu import BLOCK, WARP, Gpu
 from gpusolve.runtime.kernel import gpu_kernel, jit, kernel
+from gpusolve.runtime.phases import workspace
 from gpusolve.sparse.components import components
 from gpusolve.sparse.pattern import entries_of
 
 TILE, TILES_PER_BLOCK, MOST_ROWS = 32, 4, 1024  # as in dense.cu
 
-invert_first_tile = gpu_kernel(__file__, "invert_first_tile")
-eliminate = gpu_kernel(__file__, "eliminate")
+invert_dense = gpu_kernel(__file__, "invert_dense")
 
 
 def largest_dense(device: Device) -> int:
@@ -36,7 +36,7 @@ class DenseInverse:
         width = -(-max(A.n, 1) // TILE) * TILE
         dense = self._device.zeros((width, width), A.row_sums.dtype)
         self._device.run(fill_dense, width * WARP, A.n, *A.arrays, grounded, unit, shift, dense)
-        self._inverse = invert(self._device, dense)
+        self.entries = invert(self._device, dense)
 
     def for_columns(self, width: int) -> DenseInverse:
         wider = copy.copy(self)
@@ -44,7 +44,7 @@ class DenseInverse:
         return wider
 
     def apply(self, scale: float, b: Array, x: Array) -> None:
-        arguments = (len(self._inverse), self._inverse, scale, b, x)
+        arguments = (len(self.entries), self.entries, scale, b, x)
         if self._columns == 1:
             self._device.run(apply_inverse, self._n * WARP, *arguments)
         else:
@@ -78,13 +78,12 @@ def _gauss_jordan(a: Array, row: Array) -> None:
 def _(device: Gpu, dense: Array) -> Array:
     width, other = len(dense), device.empty(dense.shape, dense.dtype)
     tiles = width // TILE
-    threads = tiles * -(-tiles // TILES_PER_BLOCK) * BLOCK
-    pivot, next_pivot = (device.empty(TILE * TILE, dense.dtype) for _ in range(2))
-    device.run(invert_first_tile, BLOCK, width, dense, pivot)
-    for k in range(tiles):
-        device.run(eliminate, threads, width, k, dense, pivot, other, next_pivot)
-        dense, other, pivot, next_pivot = other, dense, next_pivot, pivot
-    return dense
+    blocks, pivots = (
+        tiles * -(-tiles // TILES_PER_BLOCK) + 1,
+        device.empty(2 * TILE**2, dense.dtype),
+    )
+    device.run(invert_dense, blocks * BLOCK, width, dense, other, pivots, workspace(device).barrier)
+    return other if tiles % 2 else dense
 
 
 # The GPU gives each row a warp or a block, so these twins ignore their count of items.

@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpusolve.blas.updates import combine
 from gpusolve.runtime.device import Array
-from gpusolve.runtime.kernel import kernel
+from gpusolve.runtime.kernel import jit, kernel
+from gpusolve.sparse.diagonals import Diagonals
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.pattern import Pattern, entries_of
 from gpusolve.sparse.survey import Survey
 
-DOMINANT = 4.0  # as in laplacian.cu
+DOMINANT = 4.0  # as in laplacian.cuh
 
 
 class Laplacian(NamedTuple):
@@ -41,15 +43,29 @@ class Laplacian(NamedTuple):
     def arrays(self) -> tuple[Array, Array, Array, Array]:
         return self.pattern.indptr, self.pattern.indices, self.values, self.row_sums
 
-    def weigh(self, unit: float, real: np.dtype, elsewhere: Array = None) -> tuple[Array, Array]:
-        """Each row's size for matching, and its l1-Jacobi weight for the matrix times `unit`.
+    def sizes(self, elsewhere: Array = None) -> Array:
+        """Each row's size for matching. `elsewhere` is as in `Survey`."""
+        size = self.pattern.device.empty(self.n, np.float64)
+        self.pattern.device.run(size_rows, self.n, *self.arrays, elsewhere, size)
+        return size
 
-        `elsewhere` is as in `Survey`.
+    def for_cycle(
+        self, unit: float, real: np.dtype, form: Diagonals | None = None, elsewhere: Array = None
+    ) -> tuple[Matrix, Array]:
+        """The matrix times `unit` in the precision of `real`, and its l1-Jacobi weights.
+
+        `form` holds the same values, if they are already known as diagonals.
         """
-        device = self.pattern.device
-        size, smoother = device.empty(self.n, np.float64), device.empty(self.n, real)
-        device.run(weigh_rows, self.n, *self.arrays, elsewhere, unit, size, smoother)
-        return size, smoother
+        device, pattern = self.pattern.device, self.pattern
+        dtype = np.result_type(real, np.complex64) if self.values.dtype.kind == "c" else real
+        row_sums, smoother = device.empty(self.n, dtype), device.empty(self.n, real)
+        values = device.empty(pattern.size if form is None else form.values.shape, dtype)
+        cast = (values if form is None else None, row_sums, smoother)
+        device.run(cast_rows, self.n, *self.arrays, elsewhere, unit, *cast)
+        if form is None:
+            return Matrix.csr(pattern, values, row_sums), smoother
+        device.run(combine, values.size, unit, form.values.ravel(), None, values.ravel())
+        return Matrix(pattern, form._replace(values=values, row_sums=row_sums), None), smoother
 
     def kept_row_sums(self, labels: Array) -> Array:
         """Row sums over the columns whose label is not negative."""
@@ -58,8 +74,39 @@ class Laplacian(NamedTuple):
         return kept
 
 
+@jit
+def _weigh(
+    i: int, indptr: Array, indices: Array, values: Array, row_sums: Array, elsewhere: Array | None
+) -> tuple[float, float]:
+    """The row's |diagonal| and Σ|off-diagonal|."""
+    links, links_size = row_sums.dtype.type(0), 0.0
+    for k in entries_of(indptr, i):
+        if np.uint64(indices[k]) != i:
+            links += values[k]
+            links_size += abs(values[k])
+    if elsewhere is not None:
+        links, links_size = links + elsewhere[i, 0], links_size + elsewhere[i, 1].real
+    return abs(row_sums[i] - links), links_size
+
+
 @kernel()
-def weigh_rows(
+def size_rows(
+    start: int,
+    stop: int,
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    row_sums: Array,
+    elsewhere: Array | None,
+    size: Array,
+) -> None:
+    for i in range(start, stop):
+        diagonal, links = _weigh(i, indptr, indices, values, row_sums, elsewhere)
+        size[i] = 0 if diagonal >= DOMINANT * links else max(diagonal, links)
+
+
+@kernel()
+def cast_rows(
     start: int,
     stop: int,
     indptr: Array,
@@ -68,21 +115,17 @@ def weigh_rows(
     row_sums: Array,
     elsewhere: Array | None,
     unit: float,
-    size: Array,
+    cast_values: Array | None,
+    cast_sums: Array,
     smoother: Array,
 ) -> None:
     for i in range(start, stop):
-        links, links_size = row_sums.dtype.type(0), 0.0
-        for k in entries_of(indptr, i):
-            if np.uint64(indices[k]) != i:
-                links += values[k]
-                links_size += abs(values[k])
-        if elsewhere is not None:
-            links, links_size = links + elsewhere[i, 0], links_size + elsewhere[i, 1].real
-        diagonal = abs(row_sums[i] - links)
-        size[i] = 0 if diagonal >= DOMINANT * links_size else max(diagonal, links_size)
-        l1 = (diagonal + links_size) * abs(unit)
-        smoother[i] = 1 / l1 if l1 > 0 else 1
+        diagonal, links = _weigh(i, indptr, indices, values, row_sums, elsewhere)
+        l1 = (diagonal + links) * abs(unit)
+        cast_sums[i], smoother[i] = unit * row_sums[i], 1 / l1 if l1 > 0 else 1
+    if cast_values is not None:
+        for k in range(np.uint64(indptr[start]), np.uint64(indptr[stop])):
+            cast_values[k] = unit * values[k]
 
 
 @kernel()

@@ -12,6 +12,20 @@ constexpr float WEAKEST_PAIR = 0.125f, WEAKEST_JOIN = 0.125f;
 constexpr int GRADE_SHIFT = 52, ROUND_SHIFT = 61;
 constexpr int FACTOR_OF_FOUR = 4;  // in grades
 
+template <class V>
+struct Graph {
+    Index rows;
+    Entries A;
+    const V* values;
+    const double* size;  // of each row; 0 leaves it out
+};
+
+struct Rule {
+    double sign;  // of the diagonal
+    bool symmetric;
+    unsigned origin;  // see Strides
+};
+
 // Two grades to a factor of two, so that edges of about equal weight tie. The 1.04 keeps powers
 // of two, which stencils produce, away from the borders.
 __device__ inline Key grade(float weight) { return __float_as_uint(1.04f * weight) >> 22 & 511; }
@@ -55,18 +69,23 @@ struct Matching {
     Key* hosts;
     int* mate;  // a row's partner + 1, or 0
     int* before;
+
+    __device__ void clear(Index rows) const {
+        fill_zeros(ROUNDS, unpaired), fill_zeros(rows, mate);
+        fill_zeros(rows, best), fill_zeros(rows, later), fill_zeros(rows, hosts);
+    }
 };
 
 template <class V>
-__device__ void propose(int round, Index entries, Entries A, const V* values, const double* size,
-                        double sign, bool symmetric, Strides strides, Matching m) {
+__device__ void propose(int round, Graph<V> graph, Rule rule, Strides strides, Matching m) {
+    const auto [rows, A, values, size] = graph;
     Key* proposals = round ? m.later : m.best;
-    for (Index k : my_items(entries)) {
+    for (Index k : my_items(A.indptr[rows])) {
         const int i = A.rows[k];
         if (round && m.mate[i]) continue;
         const int j = A.indices[k];
-        if ((symmetric ? j <= i : j == i) || (round && m.mate[j])) continue;
-        const double link = -sign * real(values[k]), own = size[i], other = size[j];
+        if ((rule.symmetric ? j <= i : j == i) || (round && m.mate[j])) continue;
+        const double link = -rule.sign * real(values[k]), own = size[i], other = size[j];
         if (own == 0 || other == 0) continue;
         const float weight = link / own + link / other;
         if (!(weight >= WEAKEST_PAIR)) continue;
@@ -97,13 +116,13 @@ __device__ inline void accept(int round, Index rows, Matching m) {
 
 // A row left alone finds its strongest paired neighbour, if that link is strong enough.
 template <class V>
-__device__ void find_hosts(Index entries, Entries A, const V* values, const double* size,
-                           double sign, Matching m) {
-    for (Index k : my_items(entries)) {
+__device__ void find_hosts(Graph<V> graph, Rule rule, Matching m) {
+    const auto [rows, A, values, size] = graph;
+    for (Index k : my_items(A.indptr[rows])) {
         const int i = A.rows[k];
         if (m.mate[i] || size[i] == 0) continue;
         const int j = A.indices[k];
-        const float share = -sign * real(values[k]) / size[i];
+        const float share = -rule.sign * real(values[k]) / size[i];
         if (share >= WEAKEST_JOIN && m.mate[j])
             atomicMax(m.hosts + i, Key(__float_as_uint(share)) << 32 | j);
     }
@@ -111,22 +130,20 @@ __device__ void find_hosts(Index entries, Entries A, const V* values, const doub
 
 // Labels each row with its aggregate, or with −1 where `size` is 0. Returns their number.
 template <class V>
-__device__ int match_rows(Index rows, Entries A, const V* values, const double* size, double sign,
-                          bool symmetric, unsigned origin, int* labels, Matching m,
-                          Barrier barrier) {
-    const Index entries = A.indptr[rows];
-    const Strides strides(rows, A, origin);
+__device__ int match_rows(Graph<V> graph, Rule rule, int* labels, Matching m, Barrier barrier) {
+    const Index rows = graph.rows;
+    const double* size = graph.size;
+    const Strides strides(rows, graph.A, rule.origin);
     bool unpaired = true;
     for (int round = 0; round < ROUNDS && unpaired; ++round) {
-        propose(round, entries, A, values, size, sign, symmetric, strides, m);
+        propose(round, graph, rule, strides, m);
         barrier.wait();
         accept(round, rows, m);
         barrier.wait();
         // A grid leaves over a few rows on its faces. Merging them would only spoil its boxes.
         unpaired = m.unpaired[round] > (round ? 0 : rows / FEW_LEFT);
     }
-    if (unpaired) find_hosts(entries, A, values, size, sign, m);
-    barrier.wait();
+    if (unpaired) find_hosts(graph, rule, m), barrier.wait();
 
     for (Index i : my_items(rows)) {  // a pair's lower row leads it, and its guests
         const int member = m.hosts[i] ? unsigned(m.hosts[i]) : i;

@@ -4,28 +4,30 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gpusolve.blas.updates import combine, multiply
+from gpusolve.blas.updates import multiply
 from gpusolve.precond.amg.coarsening import Coarsening, coarsen
 from gpusolve.precond.amg.cycle import Cycle, Level
 from gpusolve.precond.amg.dense import DenseInverse, largest_dense
+from gpusolve.precond.amg.fused import Fused
 from gpusolve.precond.amg.laplacian import Laplacian
 from gpusolve.precond.amg.scaling import scaling_for
 from gpusolve.precond.amg.schedule import schedule
+from gpusolve.precond.amg.small_levels import coarsen_repeatedly, is_small_on_gpu
 from gpusolve.precond.base import Preconditioner
 from gpusolve.runtime.device import Array
-from gpusolve.sparse.csr import Csr
 from gpusolve.sparse.diagonals import Diagonals
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.operator import Operator
+from gpusolve.sparse.survey import Survey
 from gpusolve.sparse.system import MatrixSystem
 
 WIDEST_FOR_SINGLE = 1e15  # the largest diagonal entry over the smallest
+MOST_DRIFT = 2.0**16  # of the largest one from size 1
 FEWEST_FOR_DIAGONALS = 64  # times the dense limit; below it, a level's form hardly matters
 # The coarsest diagonal is raised by a fraction, in case grounding misses a null vector: rounding
 # noise would come back along it, large enough to drown the correction. That is likelier when the
@@ -45,7 +47,8 @@ class Multigrid(Preconditioner):
     name = "amg"
     patience = 1000
 
-    def __init__(self, system: MatrixSystem, reuse: Sequence[Coarsening] = ()) -> None:
+    def __init__(self, system: MatrixSystem, previous: Multigrid | None = None) -> None:
+        """`previous` had the same pattern, and lends its aggregates."""
         super().__init__(system)
         self._symmetric, self._singular = bool(system.hermitian), system.nullspace is not None
         self._shift = SHIFT_IF_GIVEN if system.nullspace and system.nullspace.given else SHIFT
@@ -53,30 +56,32 @@ class Multigrid(Preconditioner):
         self._scaling, is_balanced = scaling_for(system)
         matrix, survey = system.matrix, system.survey
         fine = Laplacian(matrix.pattern, matrix.values, survey.rows.sums)
-        self._is_stencil = isinstance(matrix.form, Diagonals)  # or no coarse level will be one
+        stencil = matrix.form if isinstance(matrix.form, Diagonals) else None
+        self._is_stencil = stencil is not None  # or no coarse level will be one
         survey.forget_rows()
         if self._scaling is not None:
-            fine, survey = Laplacian.scaled(matrix, *self._scaling)
-
-        # The levels hold unit·A, which is positive and of size 1 whatever the caller's units.
-        exponent = max(math.frexp(survey.facts.largest_diagonal)[1], -1022)
-        self._unit = math.ldexp(survey.sign or 1, -exponent)
+            (fine, survey), stencil = Laplacian.scaled(matrix, *self._scaling), None
+        self._unit: float = _unit_for(survey, previous and previous._unit)
         single = survey.diagonal_range <= WIDEST_FOR_SINGLE and matrix.extent.rows > self._small
         self._real = np.dtype(np.float32 if single else np.float64)
-        fine = self._finest(fine)
-        (smoother, coarsening, inverse), coarse = self._level(fine, reuse)
-        below: list[Level] = []
-        while coarse is not None:
-            A = coarse
-            parts, coarse = self._level(A, reuse[len(below) + 1 :])
-            below.append(Level(self._cycle_matrix(A), *parts))
-        # Cast last, when coarsening no longer needs its memory.
-        top = self._cycle_matrix(fine, matrix.form if self._scaling is None else None)
-        self.levels = [Level(top, smoother, coarsening, inverse), *below]
+
+        lent = [level.coarsening for level in previous.levels] if previous else []
+        matrices, coarsenings = self._descend(self._finest(fine), list(filter(None, lent)))
+        # From the coarsest up: a GPU inverts that one while the host launches the rest.
+        self.levels: list[Level] = []
+        for coarsening in reversed([*coarsenings, None]):
+            A = matrices.pop()
+            self.levels.insert(0, self._level(A, coarsening, None if matrices else stencil))
         self.visits = schedule(self.levels, self._small, is_balanced)
 
     def updated(self, system: MatrixSystem) -> Preconditioner:
-        return Multigrid(system, [level.coarsening for level in self.levels if level.coarsening])
+        return Multigrid(system, self)
+
+    def contents(self) -> list[Any]:
+        found = [self._unit, self.visits, *(self._scaling or ())]
+        for A, smoother, coarsening, inverse, _ in self.levels:
+            found += [*A.contents(), smoother, id(coarsening), inverse and inverse.entries]
+        return found
 
     def for_columns(self, width: int) -> Operator:
         wider, repeat = copy.copy(self), partial(self.device.xp.repeat, repeats=width)
@@ -104,34 +109,39 @@ class Multigrid(Preconditioner):
         """A subclass may add to it what other processes hold."""
         return A
 
-    def _level(
-        self, A: Laplacian, reuse: Sequence[Coarsening]
-    ) -> tuple[tuple[Array, Coarsening | None, DenseInverse | None], Laplacian | None]:
-        """A level's smoother, coarsening and inverse, and the next level's matrix."""
-        size, smoother = A.weigh(self._unit, self._real)
+    def _descend(
+        self, fine: Laplacian, coarsenings: list[Coarsening]
+    ) -> tuple[list[Laplacian], list[Coarsening]]:
+        """Every level's matrix, by way of the given coarsenings and then of new ones."""
+        matrices = [fine]
+        for coarsening in coarsenings:
+            matrices.append(coarsening.galerkin(matrices[-1]))
+        while steps := self._coarsen(matrices[-1]):
+            coarsenings = [*coarsenings, *(coarsening for coarsening, _ in steps)]
+            matrices += [coarse for _, coarse in steps]
+        return matrices, coarsenings
+
+    def _coarsen(self, A: Laplacian) -> list[tuple[Coarsening, Laplacian]]:
+        """Any number of further levels; none if A is to be the last."""
         if A.n <= self._small:
-            return (smoother, None, DenseInverse(A, self._unit, self._singular, self._shift)), None
-        if reuse:
-            return (smoother, reuse[0], None), reuse[0].galerkin(A)
-        sign = math.copysign(1, self._unit)
-        coarsening, coarse = coarsen(A, size, sign, self._symmetric, self._small) or (None, None)
-        return (smoother, coarsening, None), coarse
+            return []
+        way = coarsen_repeatedly if is_small_on_gpu(A) else coarsen
+        return way(A, math.copysign(1, self._unit), self._symmetric, self._small)
 
-    def _cycle_matrix(self, A: Laplacian, form: Csr | Diagonals | None = None) -> Matrix:
-        """unit·A for the cycle. `form` is the one that A's values are known to have, if any."""
-        row_sums = self._cast(A.row_sums)
-        if isinstance(form, Diagonals):
-            cast = form._replace(values=self._cast(form.values), row_sums=row_sums)
-            return Matrix(A.pattern, cast, None)
-        matrix = Matrix.csr(A.pattern, self._cast(A.values), row_sums)
-        is_large = A.n >= FEWEST_FOR_DIAGONALS * self._small
-        return matrix.fastest() if self._is_stencil and is_large else matrix
+    def _level(self, A: Laplacian, coarsening: Coarsening | None, form: Diagonals | None) -> Level:
+        """`form` is the one that A's values are known to have, if any."""
+        inverse = None
+        if A.n <= self._small:
+            inverse = DenseInverse(A, self._unit, self._singular, self._shift)
+        matrix, smoother = A.for_cycle(self._unit, self._real, form)
+        matrix = matrix if form else self._fastest(matrix)
+        return Level(
+            matrix, smoother, coarsening, inverse, coarsening and Fused.of(matrix, coarsening)
+        )
 
-    def _cast(self, values: Array) -> Array:
-        dtype = np.result_type(self._real, np.complex64 if values.dtype.kind == "c" else np.float32)
-        cast = self.device.empty(values.size, dtype)
-        self.device.run(combine, values.size, self._unit, values.ravel(), None, cast)
-        return cast.reshape(values.shape)
+    def _fastest(self, A: Matrix) -> Matrix:
+        is_large = A.shape[0] >= FEWEST_FOR_DIAGONALS * self._small
+        return A.fastest() if self._is_stencil and is_large else A
 
     def __repr__(self) -> str:
         levels, visits = self.levels, self.visits
@@ -153,3 +163,11 @@ class Multigrid(Preconditioner):
             )
             count *= len(visit.corrections)
         return "\n".join(lines)
+
+
+def _unit_for(survey: Survey, previous: float | None) -> float:
+    """The levels hold unit·A, which is positive and of about size 1 whatever the caller's units."""
+    exponent = max(math.frexp(survey.facts.largest_diagonal)[1], -1022)
+    unit = math.ldexp(survey.sign or 1, -exponent)
+    # The previous unit is part of any launches that were recorded with it.
+    return previous if previous and 1 / MOST_DRIFT <= unit / previous <= MOST_DRIFT else unit

@@ -13,11 +13,12 @@ from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.gpu import Gpu
 from gpusolve.runtime.kernel import cpu_kernel, gpu_kernel, jit
 from gpusolve.runtime.phases import workspace
+from gpusolve.runtime.signature import cuda_type
 from gpusolve.sparse.keyed_sum import sum_by_key
 from gpusolve.sparse.merge import group, table_sizes
 from gpusolve.sparse.pattern import Entries, entries_of
 
-CUT_UNIT = 2**24  # as in pairing.cu
+CUT_UNIT = 2**24  # as in pairing.cuh
 
 plan_pass = gpu_kernel(__file__, "plan_pass")
 finish_pass = gpu_kernel(__file__, "finish_pass")
@@ -107,8 +108,8 @@ def _merge_rows(
     return cut_shares
 
 
-class Trail(NamedTuple):
-    """See pairing.cu."""
+class _Trail(NamedTuple):
+    """See pairing.cuh."""
 
     rows: int = 0
     entries: int = 0
@@ -120,26 +121,48 @@ class Trail(NamedTuple):
         return "Trail"
 
 
+class _Graph(NamedTuple):
+    """See matching.cuh."""
+
+    rows: int
+    A: Entries
+    values: Array
+    size: Array
+
+    @property
+    def cuda_type(self) -> str:
+        return f"Graph<{cuda_type(self.values)}>"
+
+
+def matching_sizes(rows: int) -> tuple[int, ...]:
+    """The bytes of each array of matching.cuh's `Matching`."""
+    return 4 * ROUNDS, 8 * rows, 8 * rows, 8 * rows, 4 * rows, 4 * rows + 4
+
+
+def pass_sizes(rows: int, entries: int) -> tuple[int, ...]:
+    """The same for pairing.cuh's `Pass`."""
+    return 40, *table_sizes(rows, entries)
+
+
 @pair_up.register
 def _(device: Gpu, graph: Graph, sign: float, symmetric: bool, origin: int = 0) -> Graph:
     n, stored = graph.size.size, graph.values.size
     labels, places = device.empty(n, np.int32), device.empty(stored, np.int32)
-    old = (n, device.struct(Entries(graph.indptr, graph.indices, places)), graph.values, graph.size)
-    matching = workspace(device, "Matching", 4 * ROUNDS, 8 * n, 8 * n, 8 * n, 4 * n, 4 * n + 4)
-    plan, threads = workspace(device, "Pass", 40, *table_sizes(n, stored)), max(n, stored)
-    rule = (sign, symmetric, origin)
-    device.run(
-        plan_pass, threads, *old, *rule, labels, matching.arrays, plan.arrays, matching.barrier
-    )
-    del matching
-    trail = Trail(labels=labels, places=places)
+    entries = Entries(graph.indptr, graph.indices, places)
+    old = device.struct(_Graph(n, entries, graph.values, graph.size))
+    matching = workspace(device, "Matching", *matching_sizes(n))
+    plan, threads = workspace(device, "Pass", *pass_sizes(n, stored)), max(n, stored)
+    memory = (labels, matching.arrays, plan.arrays, matching.barrier)
+    device.run(plan_pass, threads, old, sign, symmetric, origin, *memory)
+    del matching, memory
+    trail = _Trail(labels=labels, places=places)
     if graph.labels is not None and graph.places is not None:
-        trail = Trail(graph.labels.size, graph.places.size, graph.labels, graph.places)
+        trail = _Trail(graph.labels.size, graph.places.size, graph.labels, graph.places)
     last = (device.struct(trail), plan.barrier)
 
     count, found, any_long, cut, drops = device.download(plan.head[:10]).view(np.int64).tolist()
     indptr, indices = device.empty(count + 1, np.int32), device.empty(found, np.int32)
     sums = device.empty(found, wide(graph.values.dtype)), device.empty(count, np.float64)
-    device.run(finish_pass, threads, *old, labels, plan.arrays, indptr, indices, *sums, *last)
+    device.run(finish_pass, threads, old, labels, plan.arrays, indptr, indices, *sums, *last)
     facts = cut / CUT_UNIT / n, graph.short_rows and not any_long, graph.drops_rows or bool(drops)
     return Graph(indptr, indices, *sums, trail.labels, trail.places, *facts)

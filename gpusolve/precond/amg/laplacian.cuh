@@ -1,0 +1,59 @@
+// Passes over a level's rows. Entries on the diagonal are ignored: the row sums imply them.
+#pragma once
+#include "sparse/rows.cuh"
+
+constexpr double DOMINANT = 4;
+
+template <class V>
+struct Laplacian {
+    const int *indptr, *indices;
+    const V* values;
+    const Wide<V>* row_sums;
+};
+
+template <class W>
+struct Links {
+    W sum;
+    double size;
+    __device__ Links operator+(Links b) const { return {sum + b.sum, size + b.size}; }
+};
+
+// Calls visit(k) for each entry, and use(i, |diagonal|, Σ|off-diagonal|) for each row. survey.py
+// explains `elsewhere`.
+template <class V, class Visit, class Use>
+__device__ void weigh_rows(Index n, Laplacian<V> A, const Wide<V>* elsewhere, Visit visit,
+                           Use use) {
+    using W = Wide<V>;
+    reduce_rows<Links<W>>(
+        n, A.indptr,
+        [&](Links<W>& links, Index i, Index k) {
+            const W a = A.indices[k] == i ? W(0) : widen(A.values[k]);
+            links.sum += a, links.size += magnitude(a);
+            visit(k);
+        },
+        [&](Index i, Links<W> links) {
+            if (elsewhere) links.sum += elsewhere[3 * i], links.size += real(elsewhere[3 * i + 1]);
+            use(i, magnitude(A.row_sums[i] - links.sum), links.size);
+        });
+}
+
+// Each row's size for matching. One whose diagonal dominates gets 0, and is left to the smoother.
+template <class V>
+__device__ void find_sizes(Index n, Laplacian<V> A, const Wide<V>* elsewhere, double* size) {
+    weigh_rows(
+        n, A, elsewhere, [](Index) {},
+        [&](Index i, double diagonal, double links) {
+            size[i] = diagonal >= DOMINANT * links ? 0 : fmax(diagonal, links);
+        });
+}
+
+// Row sums without the columns that are left out of the next level.
+template <class V>
+__device__ void find_kept_sums(Index n, Laplacian<V> A, const int* labels, Wide<V>* kept) {
+    reduce_rows<Wide<V>>(
+        n, A.indptr,
+        [&](Wide<V>& lost, Index, Index k) {
+            if (labels[A.indices[k]] < 0) lost += widen(A.values[k]);
+        },
+        [&](Index i, Wide<V> lost) { kept[i] = A.row_sums[i] - lost; });
+}
