@@ -11,6 +11,7 @@ from gpusolve.krylov.monitor import HISTORY_LENGTH
 from gpusolve.runtime.device import Action
 
 LAUNCHES_PER_GRAPH = 40  # short steps are repeated, since starting a graph costs a few launches
+STEADY_STEPS = 16
 UNKNOWNS_PER_BATCH, LAUNCHES_PER_BATCH = 200_000_000, 20_000  # these bound the wait for Ctrl-C
 
 
@@ -68,4 +69,6 @@ def _steps_worth_queueing(history: list[float], target: float, at_first: int) ->
     if digits_per_step <= 0:
         return done
     remaining = math.log(history[-1] / target) / digits_per_step
-    return max(1, min(math.ceil(0.7 * remaining), 4 * done))
+    # Over a long way, convergence tends to speed up.
+    likely = max(math.ceil(0.7 * remaining), min(int(remaining), STEADY_STEPS))
+    return max(1, min(likely, 4 * done))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import scipy.sparse as sp
 from gpusolve.mpi.coupling import Coupling
 from gpusolve.mpi.matrix import GatheredMatrix, RankMatrix
 from gpusolve.mpi.system import RankSystem
+from gpusolve.precond.amg.chains import with_weaker_chains
 from gpusolve.precond.amg.coarsening import STALLED, Coarsening, aggregate
 from gpusolve.precond.amg.cycle import Level
 from gpusolve.precond.amg.dense import largest_dense
@@ -26,6 +26,10 @@ LARGEST_GATHERED = 10_000  # rows; below this, messages cost more than every ran
 class RankLaplacian(NamedTuple):
     block: Laplacian  # its row sums are those of the whole rows
     coupling: Coupling
+
+    @property
+    def n(self) -> int:
+        return int(self.coupling.starts[-1])
 
     def elsewhere(self) -> Array:
         """What its rows hold in other ranks' columns, as `Survey` takes it."""
@@ -43,15 +47,16 @@ class RankMultigrid(Multigrid):
     def _finest(self, block: Laplacian) -> Any:
         return RankLaplacian(block, self._coupling)
 
-    def _coarsen(self, A: Any) -> list[tuple[Coarsening, Any]]:
+    def _coarsen(self, A: Any, only_one: bool) -> list[tuple[Coarsening, Any]]:
         if not isinstance(A, RankLaplacian):
-            return super()._coarsen(A)
+            return super()._coarsen(A, only_one)
         (block, coupling), ranks, device = A, self._ranks, self.device
-        share = self._small * block.n // max(int(coupling.starts[-1]), 1)
-        sign = math.copysign(1, self._unit)
-        graph = aggregate(block, block.sizes(A.elsewhere()), sign, True, share, coupling.first > 0)
+        share = self._small * block.n // max(A.n, 1)
+        graph = aggregate(
+            block, block.sizes(A.elsewhere()), self._sign, True, share, coupling.first > 0
+        )
         starts = ranks.starts(graph.size.size)
-        if not 0 < starts[-1] <= max(STALLED * coupling.starts[-1], self._small):
+        if not 0 < starts[-1] <= max(STALLED * A.n, self._small):
             return []
         coarsening = Coarsening.of(device, graph)
         coarse = self._galerkin(A, coarsening, graph.values, starts)
@@ -63,6 +68,12 @@ class RankMultigrid(Multigrid):
             restriction=GatheredMatrix(coarsening.restriction, ranks, starts),
         )
         return [(coarsening, self._gathered(coarse))]
+
+    def _weakened(self, A: Any, shrinkage: float) -> Any:
+        if not isinstance(A, RankLaplacian):
+            return super()._weakened(A, shrinkage)
+        size = A.block.sizes(A.elsewhere())
+        return A._replace(block=with_weaker_chains(A.block, size, self._sign, shrinkage))
 
     def _level(self, A: Any, coarsening: Coarsening | None, form: Diagonals | None) -> Level:
         if not isinstance(A, RankLaplacian):
@@ -89,7 +100,7 @@ class RankMultigrid(Multigrid):
         return RankLaplacian(coarsening.galerkin(block, values), outer)
 
     def _gathered(self, A: RankLaplacian) -> Laplacian:
-        (block, coupling), device, n = A, self.device, int(A.coupling.starts[-1])
+        (block, coupling), device, n = A, self.device, A.n
         indptr, indices, values, row_sums = map(device.download, block.arrays)
         own = sp.csr_array((values, indices + coupling.first, indptr), (block.n, n))
         rows, places, entries = coupling.entries()

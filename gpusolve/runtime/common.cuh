@@ -56,6 +56,16 @@ __device__ inline Range my_items(Index n) { return {thread_index(), n, thread_co
 // The same, but whole warps stay in the loop together: the last warp sees items past n.
 __device__ inline Range my_items_by_warp(Index n) { return my_items((n + WARP - 1) / WARP * WARP); }
 
+// Calls work(i) for this thread's items, where some take longer than others. A plain loop would
+// let a warp's lanes drift apart for good, and then none of their loads coalesce.
+template <class Work>
+__device__ void in_step(Index n, Work work) {
+    for (Index i : my_items_by_warp(n)) {
+        if (i < n) work(i);
+        __syncwarp();
+    }
+}
+
 // The value that lane `source` holds. All lanes must call it.
 template <class T>
 __device__ T from_lane(T value, int source) {

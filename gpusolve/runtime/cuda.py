@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from operator import attrgetter
@@ -50,6 +51,9 @@ class Cuda(Gpu):
             raise RuntimeError(f"the {self.card.model} is older than Turing (sm_75)")
         self._compiler = CompilerAhead(self.card.architecture)
         self.can_overlap = can_overlap(self.card.architecture, runtime.driverGetVersion())
+        with cupy.cuda.Device(index):  # the default stream refuses capture
+            self._capture_stream = cupy.cuda.Stream(non_blocking=True)
+        self._capture_lock = threading.Lock()
         self.reduction_blocks = self.card.multiprocessors * self.card.threads // BLOCK
 
     @contextmanager
@@ -123,7 +127,7 @@ class Cuda(Gpu):
     def replayer(self, actions: list[Action]) -> Action:
         if not self.can_queue(actions):
             return super().replayer(actions)  # a graph cannot call back into Python
-        with cupy.cuda.Stream(non_blocking=True) as stream:  # the default stream refuses capture
+        with self._capture_lock, self._capture_stream as stream:
             stream.begin_capture()
             try:
                 for launch in cast(list[Launch], actions):

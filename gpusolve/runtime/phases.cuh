@@ -8,6 +8,28 @@ __device__ void fill_zeros(Index n, T* x) {
     for (Index i : my_items(n)) x[i] = 0;
 }
 
+// Counts an arrival, after all that this block has written. Returns the count before.
+__device__ inline unsigned arrive(unsigned* arrivals) {
+#ifdef __CUDA_ARCH__
+    unsigned before;
+    asm volatile("atom.add.release.gpu.u32 %0, [%1], 1;" : "=r"(before) : "l"(arrivals) : "memory");
+    return before;
+#else
+    return atomicAdd(arrivals, 1u);
+#endif
+}
+
+// The count so far. What those blocks wrote before they arrived can then be read.
+__device__ inline unsigned arrived(const unsigned* arrivals) {
+#ifdef __CUDA_ARCH__
+    unsigned count;
+    asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(count) : "l"(arrivals) : "memory");
+    return count;
+#else
+    return __nanosleep(0), *arrivals;  // under emulation, lets the other blocks run
+#endif
+}
+
 // Its kernel is launched cooperatively, so all blocks are running and none waits for ever.
 struct Barrier {
     unsigned* arrivals;  // starts at 0, and is followed by one word for each block
@@ -16,10 +38,8 @@ struct Barrier {
     __device__ void wait() const {
         __syncthreads();
         if (threadIdx.x == 0) {
-            __threadfence();
-            const unsigned goal = (atomicAdd(arrivals, 1u) / gridDim.x + 1) * gridDim.x;
-            while (*static_cast<volatile unsigned*>(arrivals) < goal) __nanosleep(20);
-            __threadfence();
+            const unsigned goal = (arrive(arrivals) / gridDim.x + 1) * gridDim.x;
+            while (arrived(arrivals) < goal) continue;
         }
         __syncthreads();
     }

@@ -13,7 +13,7 @@ import numpy as np
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.threads import pool
 
-LARGEST_REPORT, SMALLEST_STAGED, PIECE_BYTES, STAGING_THREADS = 2**12, 2**21, 2**24, 8
+LARGEST_REPORT, SMALLEST_STAGED, PIECE_BYTES, STAGING_THREADS = 2**12, 2**21, 2**24, 16
 
 _reports = threading.local()
 

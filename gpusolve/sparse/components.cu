@@ -7,14 +7,33 @@ struct Forest {
     int *count, *parent, *grounded, *before;
 };
 
-// Halves the path as it goes. Another thread's stale write still points to an ancestor.
-__device__ inline int find_root(volatile int* parent, int i) {
+// Halves the path as it goes. What a thread reads or writes may be stale, but is an ancestor still.
+__device__ inline int find_root(int* parent, int i) {
     for (int above = parent[i]; above != i; above = parent[i]) {
         const int further = parent[above];
         if (further != above) parent[i] = further;
         i = further;
     }
     return i;
+}
+
+__device__ inline void unite(int* parent, int i, int j) {
+    while ((i = find_root(parent, i)) != (j = find_root(parent, j))) {
+        const int low = min(i, j), high = max(i, j), above = atomicCAS(parent + high, high, low);
+        if (above == high) return;
+        i = low, j = above;
+    }
+}
+
+// Hangs each row right under its root. Threads see each other's progress, so their strides double.
+__device__ inline void flatten(Index rows, int* parent, Barrier barrier) {
+    const volatile int* latest = parent;
+    barrier.wait();
+    for (Index i : my_items(rows)) {
+        int root = parent[i];
+        while (parent[root] != root) parent[i] = root = latest[root];
+    }
+    barrier.wait();
 }
 
 template <class V, class W>
@@ -26,20 +45,15 @@ KERNEL find_components(Index n, Index rows, Entries A, const V* values, bool sym
         const int k = A.indptr[i];
         parent[i] = k < A.indptr[i + 1] && values[k] != V(0) ? min(A.indices[k], int(i)) : i;
     }
-    barrier.wait();
-    for (Index i : my_items(rows)) find_root(parent, i);
-    barrier.wait();
-    for (Index k : my_items(A.indptr[rows])) {
-        int i = A.rows[k], j = A.indices[k];
-        if ((symmetric && j >= i) || values[k] == V(0) || parent[i] == parent[j]) continue;
-        while ((i = find_root(parent, i)) != (j = find_root(parent, j)))
-            if (atomicCAS(parent + max(i, j), max(i, j), min(i, j)) == max(i, j)) break;
-    }
-    barrier.wait();
+    flatten(rows, parent, barrier);
+    in_step(A.indptr[rows], [&](Index k) {
+        const int i = A.rows[k], j = A.indices[k];
+        if ((!symmetric || j < i) && parent[i] != parent[j] && values[k] != V(0))
+            unite(parent, i, j);
+    });
+    flatten(rows, parent, barrier);
     for (Index i : my_items(rows)) {
-        int root = i;
-        while (parent[root] != root) root = parent[root];
-        labels[i] = root;
+        const int root = labels[i] = parent[i];
         if (row_sums && row_sums[i] != W(0) && !forest.grounded[root]) forest.grounded[root] = 1;
     }
     barrier.wait();

@@ -9,6 +9,7 @@
 #include "sparse/entries.cuh"
 #include "sparse/scan.cuh"
 
+constexpr bool LATE = false;
 struct Pairs {
     Index items, size;  // labelled items, and pairs
     const int* labels;
@@ -73,20 +74,28 @@ __device__ int fill_tables(Pairs pairs, int count, Tables tables, Barrier barrie
         },
         tables.starts, barrier);
 
-    for (Index k : my_items(pairs.size)) {
+    in_step(pairs.size, [&](Index k) {
         int row, column;
-        if (!pairs.get(k, row, column)) continue;
+        if (!pairs.get(k, row, column)) return;
         visit(k);
         Probe probe(tables.starts, row, column);
         for (int key = column + 1;; probe.next()) {
             const int held = atomicMax(tables.slots + probe.slot, key);
-            if (held == 0) atomicOr(tables.occupied + probe.slot / 32, 1u << probe.slot % 32);
+            if (!LATE && held == 0)
+                atomicOr(tables.occupied + probe.slot / 32, 1u << probe.slot % 32);
             if (held == 0 || held == key) break;
             key = min(held, key);
         }
-    }
+    });
     barrier.wait();
-    const int words = tables.starts[count] / 32 + 1;
+    const int slots = tables.starts[count], words = slots / 32 + 1;
+    if (LATE) {
+        for (Index slot : my_items(32 * Index(words))) {
+            const unsigned word = __ballot_sync(ALL_LANES, slot < slots && tables.slots[slot]);
+            if (lane() == 0) tables.occupied[slot / 32] = word;
+        }
+        barrier.wait();
+    }
     scan(words, [&](Index word) { return __popc(tables.occupied[word]); }, tables.before, barrier);
     return tables.before[words];
 }
@@ -95,7 +104,7 @@ __device__ int fill_tables(Pairs pairs, int count, Tables tables, Barrier barrie
 __device__ inline void emit_pattern(Pairs pairs, int count, Tables tables, int* indptr,
                                     int* indices, int* places) {
     for (Index row : my_items(count + 1)) indptr[row] = tables.rank(tables.starts[row]);
-    for (Index k : my_items(pairs.size)) {
+    in_step(pairs.size, [&](Index k) {
         int row, column, place = -1;
         if (pairs.get(k, row, column)) {
             Probe probe(tables.starts, row, column);
@@ -104,7 +113,7 @@ __device__ inline void emit_pattern(Pairs pairs, int count, Tables tables, int* 
             indices[place] = column;  // pairs that repeat write the same
         }
         if (places) places[k] = place;
-    }
+    });
 }
 
 // Lists the items of each label. The room that unlabelled items leave in `members` is zeroed.

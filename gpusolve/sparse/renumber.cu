@@ -25,12 +25,12 @@ KERNEL grow_clusters(Index n, const int* indptr, const int* indices, int* claims
         claims[i] = i / CLUSTER | (i % CLUSTER ? 0 : GROWTH_ROUNDS << SEED_BITS);
     for (int left = GROWTH_ROUNDS; left > 1; --left) {
         barrier.wait();
-        for (Index i : my_items(n)) {
+        in_step(n, [&](Index i) {
             const int claim = claims[i];
-            if (claim >> SEED_BITS != left) continue;
+            if (claim >> SEED_BITS != left) return;
             for (int k = indptr[i]; k < indptr[i + 1]; ++k)
                 atomicMax(claims + indices[k], claim - (1 << SEED_BITS));
-        }
+        });
     }
     barrier.wait();
     for (Index i : my_items(n)) claims[i] &= (1 << SEED_BITS) - 1;

@@ -7,7 +7,8 @@ constexpr int MOST_CLASSES = 192;  // a fuller table would take long to search
 // Adds a key other than 0 to a set of MOST_DIAGONALS slots, or says that the set is full.
 __device__ inline bool insert(unsigned* set, unsigned key) {
     for (int slot = 0; slot < MOST_DIAGONALS; ++slot) {
-        const unsigned held = atomicCAS(set + slot, 0u, key);
+        const unsigned seen = static_cast<volatile unsigned*>(set)[slot];
+        const unsigned held = seen ? seen : atomicCAS(set + slot, 0u, key);
         if (held == 0 || held == key) return true;
     }
     return false;
@@ -19,6 +20,7 @@ KERNEL find_offsets(Index n, const int* indptr, const int* indices, unsigned* se
     __shared__ unsigned local[MOST_DIAGONALS];
     if (threadIdx.x < MOST_DIAGONALS) local[threadIdx.x] = 0;
     __syncthreads();
+    volatile unsigned& too_many = set[MOST_DIAGONALS];
     bool fits = true;
     for (Index i : my_items(n)) {
         const int begin = indptr[i], length = indptr[i + 1] - begin;
@@ -31,7 +33,6 @@ KERNEL find_offsets(Index n, const int* indptr, const int* indices, unsigned* se
             fits = insert(local, indices[k] - i + n);
     }
     __syncthreads();
-    volatile unsigned& too_many = set[MOST_DIAGONALS];
     if (fits && threadIdx.x < MOST_DIAGONALS && local[threadIdx.x] && !too_many)
         fits = insert(set, local[threadIdx.x]);
     if (__ballot_sync(ALL_LANES, !fits) && lane() == 0) too_many = 1;

@@ -33,11 +33,10 @@ KERNEL revisit(Index n, Form A, const T* y, const T* b, const R* smoother, R wei
 // Adds to each row the correction of its aggregate.
 template <class T>
 KERNEL ascend(Index n, const int* labels, double boost, const T* coarse, T* x) {
-    admit_next();
-    const Index i = thread_index();
-    const int label = i < n ? labels[i] : -1;
-    follow_previous();
-    if (label >= 0) x[i] += times(boost, coarse[label]);
+    take_turn();
+    stream(
+        n, [&](Index i) { return Pair<T>{x[i], labels[i] < 0 ? T(0) : coarse[labels[i]]}; },
+        [&](Index i, Pair<T> item) { x[i] = item.x + times(boost, item.y); });
 }
 
 // out = base + scale·(x + weight·smoother·(b − A·x)); base may be null.

@@ -156,7 +156,7 @@ def revisit(
         x[i] = weight * smoother[i] * rest[i]
 
 
-@kernel(overlaps=True)
+@kernel(items_per_thread=IN_FLIGHT, overlaps=True)
 def ascend(start: int, stop: int, labels: Array, boost: float, coarse: Array, x: Array) -> None:
     boost = x.dtype.type(boost).real
     for i in range(start, stop):

@@ -10,7 +10,7 @@ from gpusolve.runtime.gpu import WARP, Gpu
 from gpusolve.runtime.kernel import gpu_kernel
 from gpusolve.sparse.matrix import Matrix
 
-MOST_ENTRIES = 1_800_000  # on a larger level, the separate kernels' tidier reads win
+MOST_ENTRIES = 2**20  # on a larger level, the separate kernels' tidier reads win
 ENTRIES_PER_LANE = 5  # of a mean row, which leaves fused.cu's AT_ONCE room for longer ones
 
 residual_and_descend = gpu_kernel(__file__, "residual_and_descend", overlaps=True)

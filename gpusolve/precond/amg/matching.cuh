@@ -78,24 +78,25 @@ struct Matching {
 
 template <class V>
 __device__ void propose(int round, Graph<V> graph, Rule rule, Strides strides, Matching m) {
-    const auto [rows, A, values, size] = graph;
+    const Entries A = graph.A;
     Key* proposals = round ? m.later : m.best;
-    for (Index k : my_items(A.indptr[rows])) {
+    in_step(A.indptr[graph.rows], [&](Index k) {
         const int i = A.rows[k];
-        if (round && m.mate[i]) continue;
+        if (round && m.mate[i]) return;
         const int j = A.indices[k];
-        if ((rule.symmetric ? j <= i : j == i) || (round && m.mate[j])) continue;
-        const double link = -rule.sign * real(values[k]), own = size[i], other = size[j];
-        if (own == 0 || other == 0) continue;
+        if ((rule.symmetric ? j <= i : j == i) || (round && m.mate[j])) return;
+        const double link = -rule.sign * real(graph.values[k]), own = graph.size[i],
+                     other = graph.size[j];
+        if (own == 0 || other == 0) return;
         const float weight = link / own + link / other;
-        if (!(weight >= WEAKEST_PAIR)) continue;
+        if (!(weight >= WEAKEST_PAIR)) return;
         const Key level = grade(weight);
-        if (round && level + FACTOR_OF_FOUR < max(m.best[i], m.best[j]) >> GRADE_SHIFT) continue;
+        if (round && level + FACTOR_OF_FOUR < max(m.best[i], m.best[j]) >> GRADE_SHIFT) return;
         const Key key = Key(round) << ROUND_SHIFT | level << GRADE_SHIFT |
                         tie_break(min(i, j) + strides.shift, max(i, j) - min(i, j), strides);
         atomicMax(proposals + i, key | j);
         atomicMax(proposals + j, key | i);
-    }
+    });
 }
 
 __device__ inline void accept(int round, Index rows, Matching m) {
@@ -117,15 +118,15 @@ __device__ inline void accept(int round, Index rows, Matching m) {
 // A row left alone finds its strongest paired neighbour, if that link is strong enough.
 template <class V>
 __device__ void find_hosts(Graph<V> graph, Rule rule, Matching m) {
-    const auto [rows, A, values, size] = graph;
-    for (Index k : my_items(A.indptr[rows])) {
+    const Entries A = graph.A;
+    in_step(A.indptr[graph.rows], [&](Index k) {
         const int i = A.rows[k];
-        if (m.mate[i] || size[i] == 0) continue;
+        if (m.mate[i] || graph.size[i] == 0) return;
         const int j = A.indices[k];
-        const float share = -rule.sign * real(values[k]) / size[i];
+        const float share = -rule.sign * real(graph.values[k]) / graph.size[i];
         if (share >= WEAKEST_JOIN && m.mate[j])
             atomicMax(m.hosts + i, Key(__float_as_uint(share)) << 32 | j);
-    }
+    });
 }
 
 // Labels each row with its aggregate, or with −1 where `size` is 0. Returns their number.

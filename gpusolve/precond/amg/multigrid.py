@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpusolve.blas.updates import multiply
+from gpusolve.precond.amg.chains import stays_definite, with_weaker_chains
 from gpusolve.precond.amg.coarsening import Coarsening, coarsen
 from gpusolve.precond.amg.cycle import Cycle, Level
 from gpusolve.precond.amg.dense import DenseInverse, largest_dense
@@ -20,6 +21,7 @@ from gpusolve.precond.amg.schedule import schedule
 from gpusolve.precond.amg.small_levels import coarsen_repeatedly, is_small_on_gpu
 from gpusolve.precond.base import Preconditioner
 from gpusolve.runtime.device import Array
+from gpusolve.runtime.gpu import Gpu
 from gpusolve.sparse.diagonals import Diagonals
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.operator import Operator
@@ -28,7 +30,8 @@ from gpusolve.sparse.system import MatrixSystem
 
 WIDEST_FOR_SINGLE = 1e15  # the largest diagonal entry over the smallest
 MOST_DRIFT = 2.0**16  # of the largest one from size 1
-FEWEST_FOR_DIAGONALS = 64  # times the dense limit; below it, a level's form hardly matters
+# On a GPU, finding the diagonals of a smaller level takes longer than they save in a solve.
+FEWEST_FOR_DIAGONALS_ON_GPU = 400_000
 # The coarsest diagonal is raised by a fraction, in case grounding misses a null vector: rounding
 # noise would come back along it, large enough to drown the correction. That is likelier when the
 # caller gives the null space, which may be inexact or wider than one vector a component.
@@ -62,17 +65,20 @@ class Multigrid(Preconditioner):
         if self._scaling is not None:
             (fine, survey), stencil = Laplacian.scaled(matrix, *self._scaling), None
         self._unit: float = _unit_for(survey, previous and previous._unit)
+        self._sign = math.copysign(1, self._unit)
         single = survey.diagonal_range <= WIDEST_FOR_SINGLE and matrix.extent.rows > self._small
         self._real = np.dtype(np.float32 if single else np.float64)
 
         lent = [level.coarsening for level in previous.levels] if previous else []
-        matrices, coarsenings = self._descend(self._finest(fine), list(filter(None, lent)))
+        is_grid = is_balanced and _has_even_rows(system)
+        weakens = is_grid and self._scaling is None and stays_definite(system)
+        matrices, coarsenings = self._descend(self._finest(fine), [*filter(None, lent)], weakens)
         # From the coarsest up: a GPU inverts that one while the host launches the rest.
         self.levels: list[Level] = []
         for coarsening in reversed([*coarsenings, None]):
             A = matrices.pop()
             self.levels.insert(0, self._level(A, coarsening, None if matrices else stencil))
-        self.visits = schedule(self.levels, self._small, is_balanced)
+        self.visits = schedule(self.levels, self._small, is_balanced, is_grid)
 
     def updated(self, system: MatrixSystem) -> Preconditioner:
         return Multigrid(system, self)
@@ -110,23 +116,32 @@ class Multigrid(Preconditioner):
         return A
 
     def _descend(
-        self, fine: Laplacian, coarsenings: list[Coarsening]
+        self, fine: Laplacian, lent: list[Coarsening], weakens: bool
     ) -> tuple[list[Laplacian], list[Coarsening]]:
-        """Every level's matrix, by way of the given coarsenings and then of new ones."""
-        matrices = [fine]
-        for coarsening in coarsenings:
-            matrices.append(coarsening.galerkin(matrices[-1]))
-        while steps := self._coarsen(matrices[-1]):
-            coarsenings = [*coarsenings, *(coarsening for coarsening, _ in steps)]
+        """Every level's matrix, by way of the `lent` coarsenings and then of new ones."""
+        matrices, coarsenings = [fine], list[Coarsening]()
+        while True:
+            A, depth = matrices[-1], len(coarsenings)
+            if depth < len(lent):
+                steps = [(lent[depth], lent[depth].galerkin(A))]
+            elif not (steps := self._coarsen(A, only_one=weakens and depth == 0)):
+                return matrices, coarsenings
+            coarsenings += [coarsening for coarsening, _ in steps]
             matrices += [coarse for _, coarse in steps]
-        return matrices, coarsenings
+            # Below this one, it would void the bounds from which the schedule gets its weights.
+            if weakens and depth == 0:
+                matrices[1] = self._weakened(matrices[1], fine.n / matrices[1].n)
 
-    def _coarsen(self, A: Laplacian) -> list[tuple[Coarsening, Laplacian]]:
-        """Any number of further levels; none if A is to be the last."""
+    def _coarsen(self, A: Laplacian, only_one: bool) -> list[tuple[Coarsening, Laplacian]]:
+        """Further levels; none if A is to be the last."""
         if A.n <= self._small:
             return []
-        way = coarsen_repeatedly if is_small_on_gpu(A) else coarsen
-        return way(A, math.copysign(1, self._unit), self._symmetric, self._small)
+        if is_small_on_gpu(A):
+            return coarsen_repeatedly(A, self._sign, self._symmetric, self._small, only_one)
+        return coarsen(A, self._sign, self._symmetric, self._small)
+
+    def _weakened(self, A: Laplacian, shrinkage: float) -> Laplacian:
+        return with_weaker_chains(A, A.sizes(), self._sign, shrinkage)
 
     def _level(self, A: Laplacian, coarsening: Coarsening | None, form: Diagonals | None) -> Level:
         """`form` is the one that A's values are known to have, if any."""
@@ -140,8 +155,8 @@ class Multigrid(Preconditioner):
         )
 
     def _fastest(self, A: Matrix) -> Matrix:
-        is_large = A.shape[0] >= FEWEST_FOR_DIAGONALS * self._small
-        return A.fastest() if self._is_stencil and is_large else A
+        pays = A.shape[0] >= FEWEST_FOR_DIAGONALS_ON_GPU or not isinstance(self.device, Gpu)
+        return A.fastest() if self._is_stencil and pays else A
 
     def __repr__(self) -> str:
         levels, visits = self.levels, self.visits
@@ -163,6 +178,12 @@ class Multigrid(Preconditioner):
             )
             count *= len(visit.corrections)
         return "\n".join(lines)
+
+
+def _has_even_rows(system: MatrixSystem) -> bool:
+    """As a grid has, in whatever order."""
+    rows, entries = system.matrix.extent
+    return system.survey.facts.longest_row * rows <= 1.25 * entries
 
 
 def _unit_for(survey: Survey, previous: float | None) -> float:

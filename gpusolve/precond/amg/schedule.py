@@ -27,9 +27,12 @@ class Weights(NamedTuple):
 SYMMETRIC = Weights(one_sweep=(1.6,), two_sweeps=(1.15, 2.8), revisit=1.9, boost=1.25)
 # Convection makes the eigenvalues complex, and the weights above would then amplify some errors.
 CAUTIOUS = Weights(one_sweep=(1.3,), two_sweeps=(1.5, 1.5), revisit=1.2, boost=1.5)
+GRID_BOOST = 1.6  # of the finest level's correction; on irregular graphs it would overshoot
 
 
-def schedule(levels: list[Level], largest_dense: int, is_symmetric: bool) -> list[Visit]:
+def schedule(
+    levels: list[Level], largest_dense: int, is_symmetric: bool, is_grid: bool
+) -> list[Visit]:
     weights = SYMMETRIC if is_symmetric else CAUTIOUS
     visits, bound = [Visit(weights.one_sweep, (), 1.0)], 1.0
     for fine, coarse in reversed(list(pairwise(levels))):
@@ -40,7 +43,8 @@ def schedule(levels: list[Level], largest_dense: int, is_symmetric: bool) -> lis
         if is_large and not coarse.inverse and _work(fine) >= SHRINKAGE * _work(coarse):
             corrections, bound = (weights.revisit / bound,) * 2, 1.0
         sweeps = weights.two_sweeps if fine is levels[0] else weights.one_sweep
-        boost = weights.boost if 2 * coarse.A.extent.rows <= fine.A.extent.rows else 1.0
+        boost = GRID_BOOST if is_grid and fine is levels[0] else weights.boost
+        boost = boost if 2 * coarse.A.extent.rows <= fine.A.extent.rows else 1.0
         visits.insert(0, Visit(sweeps, corrections, boost))
         bound *= boost
     return visits

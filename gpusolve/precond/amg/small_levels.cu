@@ -2,8 +2,6 @@
 #include "precond/amg/laplacian.cuh"
 #include "precond/amg/pairing.cuh"
 
-constexpr int MOST_LEVELS = 16;
-
 // All of it is long enough for the first level, and so for any other.
 template <class W>
 struct Scratch {
@@ -24,13 +22,13 @@ __device__ T* take(T*& next, Index count) {
 
 template <class W>
 KERNEL coarsen_levels(Index n, Index rows, const int* indptr, const int* indices, const W* values,
-                      const W* row_sums, double sign, bool symmetric, Index small_enough,
-                      double third_pass_above, double stalled, Index room, int* integers,
-                      W* numbers, Scratch<W> scratch, Barrier barrier) {
+                      const W* row_sums, double sign, bool symmetric, Index most_levels,
+                      Index small_enough, double third_pass_above, double stalled, Index room,
+                      int* integers, W* numbers, Scratch<W> scratch, Barrier barrier) {
     const int* const end = integers + room;
     const Pass pass = scratch.pass;
     Laplacian<W> fine = {indptr, indices, values, row_sums};
-    for (int level = 0; level < MOST_LEVELS && rows > small_enough; ++level) {
+    for (int level = 0; level < most_levels && rows > small_enough; ++level) {
         const Index entries = fine.indptr[rows];
         if (integers + 4 * rows + 2 * entries + 2 > end) return;  // the host will call again
         const Trail trail = {rows, entries, take(integers, rows), take(integers, entries)};

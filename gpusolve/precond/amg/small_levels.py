@@ -18,7 +18,7 @@ from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.pattern import Pattern
 
 MOST_ENTRIES = 1_800_000  # it allocates for the worst case, which a larger level cannot afford
-MOST_LEVELS = 16  # as in small_levels.cu
+MOST_LEVELS = 16
 ENTRIES_PER_THREAD = 8
 
 coarsen_levels = gpu_kernel(__file__, "coarsen_levels")
@@ -30,7 +30,7 @@ def is_small_on_gpu(A: Laplacian) -> bool:
 
 
 def coarsen_repeatedly(
-    fine: Laplacian, sign: float, symmetric: bool, small_enough: int
+    fine: Laplacian, sign: float, symmetric: bool, small_enough: int, only_one: bool = False
 ) -> list[tuple[Coarsening, Laplacian]]:
     """As repeated calls of `coarsen`, though it may stop sooner."""
     device, n, stored, dtype = fine.pattern.device, fine.n, fine.pattern.size, fine.values.dtype
@@ -48,7 +48,14 @@ def coarsen_repeatedly(
         *(4 * n, 4 * stored, dtype.itemsize * n),
         *(2 * merged),
     )
-    rule = (sign, symmetric, small_enough, THIRD_PASS_ABOVE, STALLED)
+    rule = (
+        sign,
+        symmetric,
+        1 if only_one else MOST_LEVELS,
+        small_enough,
+        THIRD_PASS_ABOVE,
+        STALLED,
+    )
     memory = (room, integers, numbers, scratch.arrays, scratch.barrier)
     device.run(coarsen_levels, stored // ENTRIES_PER_THREAD, n, *fine.arrays, *rule, *memory)
     count, *report = device.download(scratch.head[:report_length]).tolist()
