@@ -36,6 +36,11 @@ class Cpu(Device):
     def download(self, array: Array) -> np.ndarray:
         return array
 
+    def copy(self, source: Array, target: Array) -> None:
+        source, target, spans = source.reshape(-1), target.reshape(-1), chunks(source.size, False)
+        parts = [slice(*span) for span in spans]
+        pool().map(lambda k: np.copyto(target[parts[k]], source[parts[k]]), len(parts))
+
     def _prepare(self, kernel: Kernel, n: int, arguments: tuple[Any, ...]) -> Action:
         twin, spans = kernel.twin.compiled, chunks(n, kernel.serial)
         reduction = arguments[-1] if isinstance(arguments[-1], Reduction) else None

@@ -39,9 +39,9 @@ class Device(ABC):
     def download(self, array: Array) -> np.ndarray:
         """The array on the host, once pending work is done. The CPU does not copy it."""
 
+    @abstractmethod
     def copy(self, source: Array, target: Array) -> None:
         """Between contiguous arrays of one type on this device."""
-        target[...] = source
 
     def pinned(self, size: int, dtype: DTypeLike) -> np.ndarray:
         """Host memory for `fetch` and `store`."""

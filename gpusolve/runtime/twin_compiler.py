@@ -20,6 +20,7 @@ def dispatcher(function: Callable[..., Any], reorder: bool) -> Any:
         nogil=True,
         error_model="numpy",
         fastmath={"reassoc", "nsz", "contract"} if reorder else {"contract"},
+        forceinline=True,  # passing an array to a helper costs more than a short row
         no_cfunc_wrapper=True,
         _nrt=False,  # no twin allocates, and threads would fight over reference counts
     )

@@ -10,6 +10,9 @@ from gpusolve.runtime.device import Array
 from gpusolve.runtime.kernel import jit
 from gpusolve.runtime.signature import cuda_type
 
+_ONE, _MASKED = np.uint64(1), np.uint64(8)
+_MASKS = np.repeat(np.array([1, 0], np.float32), int(_MASKED))
+
 
 class Csr(NamedTuple):
     """See csr.cuh."""
@@ -37,11 +40,33 @@ def csr_rows(
     x: Array,
     y: Array,
 ) -> None:
+    """LLVM would unroll the loop for long rows, which costs short ones more than their work."""
+    mask_pays = len(indices) >= 5.5 * len(indptr)
     for i in range(start, stop):
-        total = y.dtype.type(0) if row_sums is None else row_sums[i] * x[i]
-        for k in range(np.uint64(indptr[i]), np.uint64(indptr[i + np.uint64(1)])):
-            term = x[np.uint64(indices[k])]
-            if row_sums is not None:
-                term -= x[i]
-            total += term if values is None else values[k] * term
-        y[i] = total
+        k, end = np.uint64(indptr[i]), np.uint64(indptr[i + _ONE])
+        total = other = y.dtype.type(0)
+        if row_sums is not None:
+            total = row_sums[i] * x[i]
+            if mask_pays and k + _MASKED <= len(indices):
+                # No branch could guess a row's length. Entries past its end get a factor of 0.
+                mask = _MASKS[_MASKED - min(end - k, _MASKED) :]
+                for step in range(_MASKED):
+                    total += mask[step] * _term(k + step, i, indices, values, row_sums, x)
+                k += _MASKED
+        while k + _ONE < end:
+            total += _term(k, i, indices, values, row_sums, x)
+            other += _term(k + _ONE, i, indices, values, row_sums, x)
+            k += _ONE + _ONE
+        if k < end:
+            total += _term(k, i, indices, values, row_sums, x)
+        y[i] = total + other
+
+
+@jit
+def _term(
+    k: int, i: int, indices: Array, values: Array | None, row_sums: Array | None, x: Array
+) -> complex:
+    factor = x[np.uint64(indices[k])]
+    if row_sums is not None:
+        factor -= x[i]
+    return factor if values is None else values[k] * factor

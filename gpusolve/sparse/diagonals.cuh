@@ -29,7 +29,7 @@ struct Diagonals {
         row.kind = TABLED ? row_class[i] : 0;
 #pragma unroll
         for (int k = 0; k < COUNT; ++k)
-            row.entries[k] = TABLED    ? V(0)
+            row.entries[k] = TABLED || (CENTRED && offsets[k] == 0) ? V(0)
                              : CENTRED ? values[k * n + i]
                                        : load_once(values + k * n + i);
         row.sum_of_entries = CENTRED ? row_sums[i] : V(0);

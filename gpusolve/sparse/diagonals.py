@@ -46,6 +46,8 @@ def diagonal_rows(
         for i in range(np.uint64(first), np.uint64(last)):
             y[i] = _own_term(row_sums, i, x[i])
         for k in range(len(values)):
+            if row_sums is not None and offsets[k] == 0:
+                continue
             low, high = max(first, -offsets[k]), min(last, len(x) - offsets[k])
             sums, entries = y[low : max(low, high)], values[k, low:]
             own, other = x[low:], x[low + offsets[k] :]

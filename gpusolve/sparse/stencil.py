@@ -14,6 +14,7 @@ from gpusolve.sparse.diagonals import MOST_DIAGONALS, TABLE_ROWS, Diagonals
 from gpusolve.sparse.pattern import Pattern, entries_of
 
 MOST_CLASSES = 192  # as in stencil.cu
+LONGEST_RUN = 64  # of rows that the CPU compares at once
 FEWEST_ROWS = 4096  # a smaller matrix does not repay the search
 MOST_PADDING = 1.5  # beyond this, the zeros outweigh the indices that are saved
 
@@ -77,18 +78,24 @@ def _offsets(pattern: Pattern) -> list[int]:
 
 @kernel(items_per_thread=4, serial=True)
 def find_offsets(start: int, stop: int, indptr: Array, indices: Array, keys: Array) -> None:
-    n, slot = np.int64(stop), 0
-    for i in range(start, stop):
-        for k in entries_of(indptr, i):
-            key = indices[k] - np.int64(i) + n
-            if keys[slot] != key:  # usually it is the one after the last
-                slot = 0
-                while slot < MOST_DIAGONALS and keys[slot] != 0 and keys[slot] != key:
-                    slot += 1
-                keys[slot] = key
-                if slot == MOST_DIAGONALS:
-                    return
-            slot += 1
+    """A run of rows that each repeat the one before, a column further on, adds nothing."""
+    n, i = np.int64(stop), np.int64(start)
+    while i < n:
+        for k in entries_of(indptr, np.uint64(i)):
+            key, slot = indices[k] - i + n, 0
+            while slot < MOST_DIAGONALS and keys[slot] != 0 and keys[slot] != key:
+                slot += 1
+            keys[slot] = key
+            if slot == MOST_DIAGONALS:
+                return
+        length, end = indptr[i + 1] - indptr[i], i + 1
+        while end < min(n, i + LONGEST_RUN) and indptr[end + 1] - indptr[end] == length:
+            end += 1
+        before, after = indices[indptr[i] :], indices[indptr[i + 1] : indptr[end]]
+        differs = False
+        for k in range(len(after)):
+            differs |= after[k] != before[k] + 1
+        i = i + 1 if differs else end
 
 
 @kernel()
@@ -102,9 +109,12 @@ def fill_diagonals(
     diagonals: Array,
 ) -> None:
     for i in range(start, stop):
+        diagonal = np.uint64(0)
         for k in entries_of(indptr, i):
-            diagonal = np.uint64(0)
-            while offsets[diagonal] != indices[k] - np.int64(i):
+            offset = indices[k] - np.int64(i)
+            if offsets[diagonal] > offset:  # in a sorted row, the search goes on where it stopped
+                diagonal = np.uint64(0)
+            while offsets[diagonal] != offset:
                 diagonal += np.uint64(1)
             diagonals[diagonal, i] = values[k]
 
@@ -129,9 +139,11 @@ def _mark_changes(start: int, stop: int, diagonals: Array, changed: Array) -> No
 @jit
 def _look_up_changes(diagonals: Array, table: Array, row_class: Array) -> bool:
     """Replaces the marks in `row_class` by classes."""
-    used = slot = 0
+    used = slot = earlier = 0
     for i in range(len(row_class)):
         if row_class[i]:
+            slot, earlier = earlier, slot  # at a wall, classes take turns
+        if row_class[i] and not (used and _same_row(diagonals, i, table, slot)):
             slot = 0
             while slot < used and not _same_row(diagonals, i, table, slot):
                 slot += 1

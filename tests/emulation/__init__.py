@@ -96,6 +96,11 @@ class Emulated(Gpu):
     def download(self, array):
         return array.get()
 
+    def copy(self, source, target):
+        assert source.flags.c_contiguous
+        assert (target.flags.c_contiguous, target.dtype) == (True, source.dtype)
+        target[...] = source
+
     def load(self, kernel, expression):
         if HAS_NVRTC:
             compile_kernel(kernel.source, expression, self.card.architecture)

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from gpusolve.precond.amg.matching import ROUNDS, match
+from gpusolve.precond.amg.merging import merge
 from gpusolve.runtime.arrays import wide
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.gpu import Gpu
-from gpusolve.runtime.kernel import cpu_kernel, gpu_kernel, jit
+from gpusolve.runtime.kernel import cpu_kernel, gpu_kernel
 from gpusolve.runtime.phases import workspace
 from gpusolve.runtime.signature import cuda_type
-from gpusolve.sparse.keyed_sum import sum_by_key
-from gpusolve.sparse.merge import group, table_sizes
-from gpusolve.sparse.pattern import Entries, entries_of
+from gpusolve.sparse.merge import table_sizes
+from gpusolve.sparse.pattern import Entries
 
 CUT_UNIT = 2**24  # as in pairing.cuh
 
@@ -46,66 +46,24 @@ def pair_up(device: Device, graph: Graph, sign: float, symmetric: bool, origin: 
     """
     entries, values, size = Entries(graph.indptr, graph.indices, None), graph.values, graph.size
     labels, count = match(device, entries, values, size, sign, symmetric, origin)
-    members = group(device, labels, count)
-    indptr, indices = np.zeros(count + 1, np.int32), np.empty(values.size, np.int32)
-    places, latest = np.empty(values.size, np.int32), np.full(count, -1, np.int32)
-    if drops_rows := graph.drops_rows or members.size < size.size:
-        places.fill(-1)
-    groups = (labels, members.indptr, members.indices)
-    cut = _merge_rows(*entries[:2], values, size, *groups, latest, indptr, indices, places)
-    indices.resize(indptr[-1], refcheck=False)
-    sums = sum_by_key(device, places, values, indices.size), sum_by_key(device, labels, size, count)
-    trail = _then(device, graph.labels, labels), _then(device, graph.places, places)
-    return Graph(indptr, indices, *sums, *trail, cut / size.size, False, drops_rows)
+    merged = merge((graph.indptr, graph.indices, values, size), labels, count)
+    drops_rows = graph.drops_rows or bool(labels.min() < 0)
+    trail = _then(device, graph.labels, labels), _then(device, graph.places, merged.places)
+    return Graph(*merged[:4], *trail, merged.cut_shares.sum() / size.size, False, drops_rows)
 
 
 def _then(device: Device, first: Array | None, second: Array) -> Array:
     if first is None:
         return second
-    device.run(_compose, first.size, first, second)
+    device.run(_compose, first.size if second.size else 0, first, second)
     return first
 
 
 @cpu_kernel
 def _compose(start: int, stop: int, indices: Array, mapping: Array) -> None:
     for k in range(start, stop):
-        if indices[k] >= 0:
-            indices[k] = mapping[np.uint64(indices[k])]
-
-
-@jit
-def _merge_rows(
-    old_indptr: Array,
-    old_indices: Array,
-    values: Array,
-    size: Array,
-    labels: Array,
-    starts: Array,
-    members: Array,
-    latest: Array,
-    indptr: Array,
-    indices: Array,
-    places: Array,
-) -> float:
-    """Returns the sum of cut shares. `latest` is each column's place in the last row with it."""
-    used, cut_shares = 0, 0.0
-    for row in range(len(indptr) - 1):
-        begin = used
-        for member in entries_of(starts, np.uint64(row)):
-            i, cut = np.uint64(members[member]), 0.0
-            for k in entries_of(old_indptr, i):
-                column, place = labels[np.uint64(old_indices[k])], -1
-                if column >= 0 and column != row:
-                    place = latest[np.uint64(column)]
-                    is_new = place < begin  # no branch: it could not be predicted
-                    latest[np.uint64(column)] = place = used if is_new else place
-                    indices[np.uint64(place)] = column
-                    used += is_new
-                    cut += abs(values[k])
-                places[k] = place
-            cut_shares += cut / size[i]
-        indptr[row + 1] = used
-    return cut_shares
+        old = indices[k]  # with no branch, -1 stays -1
+        indices[k] = mapping[np.uint64(max(old, 0))] | old >> 31
 
 
 class _Trail(NamedTuple):
