@@ -9,10 +9,7 @@ from gpusolve.krylov.cg import ConjugateGradients
 from gpusolve.krylov.gmres import Gmres
 from gpusolve.krylov.method import Method
 from gpusolve.krylov.minres import Minres
-from gpusolve.precond.amg.multigrid import Multigrid
-from gpusolve.precond.base import Preconditioner
-from gpusolve.precond.diagonal import Jacobi
-from gpusolve.precond.incomplete.factors import IncompleteCholesky, IncompleteLU
+from gpusolve.precond.base import PRECONDITIONERS, Preconditioner
 from gpusolve.probe import predicted_jacobi_steps
 from gpusolve.sparse.operator import Operator, is_operator
 from gpusolve.sparse.system import MatrixSystem, System
@@ -20,9 +17,6 @@ from gpusolve.sparse.system import MatrixSystem, System
 METHODS: dict[str, type[Method]] = {
     each.name: each for each in (ConjugateGradients, Minres, Bicgstab, Gmres)
 } | {"block_cg": ConjugateGradients}  # which is what it becomes on one column
-PRECONDITIONERS: dict[str, type[Preconditioner]] = {
-    each.name: each for each in (Jacobi, IncompleteLU, IncompleteCholesky, Multigrid)
-}
 
 # Off-diagonal sums below this share of the diagonal bound Jacobi's count at about 50, and
 # multigrid's set-up alone costs more than that.

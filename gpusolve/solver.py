@@ -17,15 +17,14 @@ from gpusolve.columns import solve_columns
 from gpusolve.engine import Engine, Request
 from gpusolve.exchange import like, native
 from gpusolve.krylov.refinement import SUCCESSES, Observers
-from gpusolve.precond.base import Preconditioner
+from gpusolve.placement import callers_device, device_for
 from gpusolve.progress import Progress
 from gpusolve.result import ConvergenceError, Result, deserves_warning, explain
 from gpusolve.runtime import select
 from gpusolve.runtime.arrays import float_type
-from gpusolve.runtime.cpu import CPU
-from gpusolve.runtime.device import Array, Device
+from gpusolve.runtime.device import Array
 from gpusolve.runtime.notice import announce_compiling
-from gpusolve.sparse.ingest import entry_count, home_of, read_matrix
+from gpusolve.sparse.ingest import read_matrix
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.operator import is_operator
 from gpusolve.sparse.renumber import better_order, renumbered
@@ -208,7 +207,7 @@ class Solver:
         if self._engine is not None:
             return self._updated_system(self._engine.system, A, stopwatch)
         if is_operator(A):
-            return OperatorSystem(A, self._device, _home(A, None), self._nullspace)
+            return OperatorSystem(A, self._device, callers_device(A, None), self._nullspace)
         matrix, numbering = read_matrix(A, self._device, transfer=stopwatch.move).fastest(), None
         check_square(matrix.shape)
         # The caller's own preconditioner expects the caller's order.
@@ -230,21 +229,3 @@ class Solver:
             )
         matrix = Matrix.csr(old.matrix.pattern, matrix.values).fastest()
         return MatrixSystem(matrix, self._nullspace, old.numbering)
-
-
-def device_for(A: Any, b: Any, precond: Any, name: str = "auto") -> Device:
-    """The device called `name`; "auto" follows A, then our own preconditioner, and then b."""
-    home = _home(A, precond)
-    stays_on_host = is_operator(A) or isinstance(precond, Preconditioner)
-    entries = 0 if stays_on_host else entry_count(A)
-    return select.choose_device(name, select.device_of(native(b)) if home is CPU else home, entries)
-
-
-def _home(A: Any, precond: Any) -> Device:
-    """Where the caller's data already lives."""
-    if is_operator(A):  # it has no arrays to look at, but CuPy's take CuPy vectors
-        from_cupy = any(kind.__module__.startswith("cupyx.") for kind in type(A).__mro__)
-        home = select.gpu() if from_cupy else CPU
-    else:
-        home = home_of(A)
-    return precond.device if home is CPU and isinstance(precond, Preconditioner) else home

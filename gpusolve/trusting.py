@@ -9,10 +9,11 @@ import numpy as np
 from gpusolve.blas.updates import combine
 from gpusolve.choice import Choice, check_preconditioner
 from gpusolve.exchange import native
+from gpusolve.placement import device_for
 from gpusolve.runtime import select
 from gpusolve.runtime.arrays import float_type, move, wide
 from gpusolve.runtime.device import Array, Device
-from gpusolve.solver import Solver, device_for
+from gpusolve.solver import Solver
 from gpusolve.sparse.ingest import read_matrix
 from gpusolve.sparse.operator import Operator, is_operator
 from gpusolve.sparse.symmetry import acts_hermitian
@@ -63,7 +64,7 @@ class TrustingSolver(Solver):
 
     def _operators(self) -> tuple[Operator, Operator]:
         engine = self._open_engine()
-        return engine.operators(engine.plan[0], select.device_of(self._b), self._dtype)
+        return engine.workshop.operators(engine.plan[0], select.device_of(self._b), self._dtype)
 
     def _plan(self, system: System) -> list[Choice]:
         check_preconditioner(system, self._precond)

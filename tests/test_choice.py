@@ -3,7 +3,9 @@ import pytest
 import scipy.sparse as sp
 
 from gpusolve import Solver, choice, gallery
+from gpusolve.blas.updates import combine, multiply
 from gpusolve.precond.amg.multigrid import Multigrid
+from gpusolve.precond.base import PRECONDITIONERS, Preconditioner
 from tests.reference import grid, laplacian, true_residual
 
 
@@ -62,3 +64,27 @@ def test_print_shows_the_levels(device):
         "dense inverse",
     ):
         assert part in text
+
+
+def test_a_new_preconditioner_needs_only_its_own_class(device, rng, request):
+    request.addfinalizer(lambda: PRECONDITIONERS.pop("neumann"))
+
+    class NeumannSeries(Preconditioner):
+        name = "neumann"
+
+        def __init__(self, system):
+            super().__init__(system)
+            self._A, self._inverse = system.matrix, system.survey.inverse_diagonal()
+
+        def apply(self, r, z):
+            first, run = self.device.empty(r.size, r.dtype), self.device.run
+            run(multiply, r.size, self._inverse, r, first)
+            self._A.residual(first, r, z)
+            run(multiply, r.size, self._inverse, z, z)
+            run(combine, r.size, 1.0, first, z, z)
+
+    A, b = grid(20), rng.standard_normal(400)
+    ours, plain = (Solver(A, precond=p, device=device.name).solve(b) for p in ("neumann", "jacobi"))
+    assert true_residual(A, ours.x, b) <= 1e-8
+    assert ours.precond == "neumann"
+    assert ours.iterations <= 0.6 * plain.iterations

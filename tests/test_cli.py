@@ -17,6 +17,7 @@ import gpusolve
 from gpusolve import choice
 from gpusolve.cli import app, info, solve
 from gpusolve.cli.output import print_json
+from gpusolve.precond.base import PRECONDITIONERS
 from gpusolve.runtime import select
 from tests.conftest import has_gpu
 from tests.reference import grid, line, path, relative_error, true_residual
@@ -249,7 +250,7 @@ def test_tune_prints_what_the_tuner_returns(monkeypatch):
 
 def test_help_lists_every_method_and_preconditioner():
     out = run("solve --help").stdout
-    assert ", ".join(choice.METHODS) in out and ", ".join(choice.PRECONDITIONERS) in out
+    assert ", ".join(choice.METHODS) in out and ", ".join(PRECONDITIONERS) in out
     assert run("--version").stdout == f"gpusolve {gpusolve.__version__}\n"
 
 

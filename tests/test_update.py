@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from gpusolve import Solver
+from gpusolve import Solver, gallery
 from tests.reference import grid, neumann, true_residual
 
 
@@ -73,3 +73,24 @@ def test_update_coarsens_what_had_nothing_to_coarsen(device, rng):
     assert "1 levels" in str(solver)
     solver.update(A)
     assert solver.solve(rng.standard_normal(A.shape[0]), maxiter=25).converged
+
+
+@pytest.mark.parametrize("name", ["grid", "neumann", "mesh"])
+def test_update_keeps_the_graph(device, rng, monkeypatch, name):
+    m = device.size(150, 66)
+    first = (
+        gallery.mesh(m * m // 4) if name == "mesh" else {"grid": grid, "neumann": neumann}[name](m)
+    )
+    first = reweighted(first, rng)
+    solver = Solver(device.matrix(first), precond="amg")
+    if device.kind != "cpu":
+        monkeypatch.setattr(device.backend, "replayer", None)
+    for factor in (300, 1 / 300):
+        A = factor * reweighted(first, rng)
+        given = device.matrix(A)
+        solver.update(given)
+        b = A @ rng.standard_normal(A.shape[0])
+        result = solver.solve(b, rtol=1e-6)
+        assert true_residual(A, result.x, b) <= 1e-6
+        assert result.iterations <= 25
+        assert np.array_equal(device.host(given.data), A.data)

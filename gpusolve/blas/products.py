@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from gpusolve.blas.checks import check_writable, operand, scalar, shared_device
 from gpusolve.blas.compute import ComputeType, arithmetic_of, compute_type
 from gpusolve.blas.dispatch import update
-from gpusolve.runtime import select
-from gpusolve.runtime.arrays import as_array, float_type
+from gpusolve.runtime.arrays import float_type
 from gpusolve.runtime.device import Array, Device
 
 
@@ -27,9 +27,9 @@ def gemv(
     >>> gemv([[1.0, 2.0], [3.0, 4.0]], [1.0, 1.0])
     array([3., 7.])
     """
-    a, x = _operand(a, "a", 2), _operand(x, "x", 1)
+    a, x = operand(a, "a", 2), operand(x, "x", 1)
     _check_shapes(a, x, y, "x", "y")
-    device = _shared_device(a=a, x=x, y=y)
+    device = shared_device(a=a, x=x, y=y)
     column = None if y is None else y[:, None]
     product = _multiply(device, alpha, a, x[:, None], beta, column, None, (conj_a, False), "y")
     return product[:, 0] if y is None else y
@@ -55,9 +55,9 @@ def gemm(
     >>> gemm(x.T, x, conj_a=True)
     array([[5.+0.j]])
     """
-    a, b = _operand(a, "a", 2), _operand(b, "b", 2)
+    a, b = operand(a, "a", 2), operand(b, "b", 2)
     _check_shapes(a, b, c, "b", "c")
-    device = _shared_device(a=a, b=b, c=c)
+    device = shared_device(a=a, b=b, c=c)
     mode = None if compute is None else compute_type(compute)
     return _multiply(device, alpha, a, b, beta, c, mode, (conj_a, conj_b), "c")
 
@@ -75,7 +75,7 @@ def _multiply(
 ) -> Array:
     dtype, result = _types(a, b, c, compute, name)
     arithmetic = arithmetic_of(compute, dtype)
-    alpha, beta = _scalar(alpha, "alpha", result), _scalar(beta, "beta", result)
+    alpha, beta = scalar(alpha, "alpha", result), scalar(beta, "beta", result)
     if c is None and beta != 0:
         raise ValueError(f"beta is {beta}, but there is no {name} to scale; pass {name}")
     with device.activate():
@@ -111,17 +111,6 @@ def _types(
     raise ValueError(f"{name} is {c.dtype}, but the product is {result}; make {name} {result}")
 
 
-def _operand(data: Any, name: str, ndim: int) -> Array:
-    array = as_array(data)
-    if hasattr(data, "tocsr"):
-        raise ValueError(f"{name} is sparse; pass {name}.toarray(), or use gpusolve.sparse.spmv")
-    float_type(array.dtype, name)
-    if array.ndim != ndim:
-        wanted = "two-dimensional matrix" if ndim == 2 else "one-dimensional vector"
-        raise ValueError(f"{name} has shape {array.shape}; pass a {wanted}")
-    return array
-
-
 def _check_shapes(a: Array, b: Array, c: Any, b_name: str, c_name: str) -> None:
     if a.shape[1] != len(b):
         raise ValueError(
@@ -129,39 +118,6 @@ def _check_shapes(a: Array, b: Array, c: Any, b_name: str, c_name: str) -> None:
         )
     if c is None:
         return
-    if as_array(c) is not c and not isinstance(c, np.ndarray):
-        raise ValueError(f"{c_name} is updated in place, so it must be a NumPy or CuPy array")
+    check_writable(c, c_name)
     if c.shape != (shape := (len(a), *b.shape[1:])):
         raise ValueError(f"{c_name} has shape {c.shape}, but the product has {shape}")
-    repeats = any(size > 1 and not step for size, step in zip(shape, c.strides, strict=True))
-    if (repeats and c.size) or (isinstance(c, np.ndarray) and not c.flags.writeable):
-        raise ValueError(
-            f"{c_name} is read-only or broadcast, so it cannot be updated; pass a copy"
-        )
-
-
-def _shared_device(**arrays: Array | None) -> Device:
-    devices = {name: select.device_of(each) for name, each in arrays.items() if each is not None}
-    if len(set(devices.values())) > 1:
-        places = ", ".join(f"{name} is on {device.name}" for name, device in devices.items())
-        raise ValueError(f"{places}; move them to one device")
-    return devices["a"]
-
-
-def _scalar(given: Any, name: str, result: np.dtype) -> complex:
-    try:
-        value = complex(given)
-    except (TypeError, ValueError):
-        raise ValueError(f"{name} is {given!r}; pass a number") from None
-    if result.kind == "c":
-        return value
-    if value.imag:
-        raise ValueError(f"{name} is complex, but the product is {result}; make an operand complex")
-    if result.kind == "f":
-        return value.real
-    if not (value.real.is_integer() and -(2**31) <= value.real < 2**31):
-        raise ValueError(
-            f"{name} is {given!r}, but an int8 product takes whole numbers that fit int32; "
-            "convert the operands to a floating type"
-        )
-    return int(value.real)

@@ -17,6 +17,7 @@ from gpusolve.io import read_vectors, write_vectors
 from gpusolve.io.writing import WRITERS, check_writable, replacing, writer_for
 from gpusolve.krylov.refinement import SUCCESSES
 from gpusolve.plot import plot_history, require_matplotlib
+from gpusolve.precond.base import PRECONDITIONERS
 from gpusolve.result import Result, deserves_warning, explain
 from gpusolve.runtime.cpu import CPU
 from gpusolve.runtime.select import choose_device
@@ -49,7 +50,7 @@ def solve(
     ] = None,
     method: Annotated[str, typer.Option(help=f"auto, {', '.join(choice.METHODS)}.")] = "auto",
     precond: Annotated[
-        str, typer.Option(help=f"auto, none, {', '.join(choice.PRECONDITIONERS)}.")
+        str, typer.Option(help=f"auto, none, {', '.join(PRECONDITIONERS)}.")
     ] = "auto",
     device: inputs.Device = "auto",
     rtol: Annotated[

@@ -43,6 +43,7 @@ class ConjugateGradients(Method):
         self.norms = LateSum(self.device, 2)  # rᴴ·scaling·r and ‖r‖²
         self.alignment = Sum(self.device, 3)  # rᴴz, −qᴴz and rᴴp
         self.curvature = LateSum(self.device, 1, problem.dtype)  # pᴴq
+        self.real_curvature = self.curvature.totals.view(np.float64)
         self.slope, self.previous_slope, self.owed_alpha = self.device.zeros((3, 1), np.float64)
 
     def start(self) -> None:
@@ -52,29 +53,31 @@ class ConjugateGradients(Method):
             self.device.run(combine, 1, 1.0, self.alignment.totals, None, self.norms.totals)
 
     def step(self) -> None:
-        run, n, state = self.device.run, self.n, self.monitor.state
-        x, r, z, p, q, scaling = self.x, self.r, self.z, self.p, self.q, self.scaling
-        curvature = self.curvature.totals.view(np.float64)
+        if not self.fused:
+            self.M.apply(self.r, self.z)  # z = M·r
+            self._align()
+        self._turn()  # p = z + beta·p
+        self.A.apply_dot(self.p, self.q, self.p, self.curvature)  # q = A·p
+        self.curvature.collect()
+        self._advance()  # x += alpha·p, r −= alpha·q
+        self.monitor.record(self.norms)
+
+    def _turn(self) -> None:
         if self.fused:
             rho = self.norms.totals[:1]
             beta, slope = (rho, self.previous_slope), (rho, None, self.slope)
         else:
-            self.M.apply(r, z)
-            self._align()
             rho, against_q, lag = self.alignment.totals.reshape(3, 1)
-            beta, slope = (against_q, curvature), (rho, lag, self.slope)
-        run(turn, n, state, *beta, *slope, self.owed_alpha, z, scaling, x, p)
-        self.A.apply_dot(p, q, p, self.curvature)
-        self.curvature.collect()
-        alpha = (
-            float(self.problem.sign),
-            self.slope,
-            curvature,
-            self.previous_slope,
-            self.owed_alpha,
-        )
-        run(advance, n, state, *alpha, q, scaling, self.problem.weights, r, self.norms)
-        self.monitor.record(self.norms)
+            beta, slope = (against_q, self.real_curvature), (rho, lag, self.slope)
+        vectors = (self.z, self.scaling, self.x, self.p)
+        self.device.run(turn, self.n, self.monitor.state, *beta, *slope, self.owed_alpha, *vectors)
+
+    def _advance(self) -> None:
+        """x's part is left owing, until the next `_turn` reads p anyway."""
+        state = (self.monitor.state, float(self.problem.sign))
+        alpha = (self.slope, self.real_curvature, self.previous_slope, self.owed_alpha)
+        vectors = (self.q, self.scaling, self.problem.weights, self.r)
+        self.device.run(advance, self.n, *state, *alpha, *vectors, self.norms)
 
     def _align(self) -> None:
         self.device.run(align, self.n, self.z, self.scaling, self.r, self.q, self.p, self.alignment)

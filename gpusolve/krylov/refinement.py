@@ -13,13 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gpusolve.blas.norm import norm
-from gpusolve.blas.updates import combine, multiply
+from gpusolve.blas.updates import combine
 from gpusolve.krylov.driver import Driver
+from gpusolve.krylov.judge import Judge
 from gpusolve.krylov.monitor import PROGRESS
 from gpusolve.runtime.arrays import noise
 from gpusolve.runtime.device import Array
 from gpusolve.sparse.operator import Operator
-from gpusolve.sparse.system import MatrixSystem, System
+from gpusolve.sparse.system import System
 
 SUCCESSES = ("converged", "least_squares", "precision_limit")
 DEEPEST_RUN = 1e-15  # one run cannot gain more than double precision holds
@@ -27,13 +28,6 @@ ROUNDINGS = 100  # a residual within this many is at the floor
 # After a breakdown, restarts still remove rounding errors that the rest of the residual hides.
 MOST_POLISHES = 8
 WORST_KEPT = 1e4  # CG's residual rises for a while even as its error falls
-
-
-class Residual(NamedTuple):
-    norm: float
-    reducible: float  # the norm of its part in the range of A
-    monitored: float  # the norm that the method sees
-    excess: float  # the factor by which it must still fall; at most 1 once it passes
 
 
 class Aim(NamedTuple):
@@ -64,26 +58,15 @@ class Refinement:
     ) -> None:
         self._device, self._A, self._b, self._dtype = system.device, A, b, dtype
         self._project = system.nullspace.project if system.nullspace else None
-        # b may only be projected with the left null vectors, which a Hermitian A shares.
-        self._project_b = None if system.hermitian is False else self._project
         self._smallest_diagonal = system.smallest_diagonal
         self._has_full_diagonal = system.has_full_diagonal
-        self.b_norm = self._finite_norm(b, "b")
-        if x0 is not None and not self._finite_norm(x0, "x0"):
+        self._judge = judge = Judge(system, A, b, tolerances)
+        self.b_norm, self.weights = judge.b_norm, judge.weights
+        if x0 is not None and not judge.finite_norm(x0, "x0"):
             x0 = None
-        rtol, atol = tolerances
-        self._target = max(rtol * self.b_norm, atol, math.ulp(0.0))
-        self.weights = self._penalty_weights(system)
-        self._b_monitored = self._monitored_norm(b, self.b_norm)
-
-        outside = self._outside_range(b) if self.b_norm else 0.0
-        self._consistent = outside <= self._target
-        share = math.sqrt(1 - (outside / self._target) ** 2) if self._consistent else 1.0
-        self._reducible_target = self._target * max(share, 1e-3)
-
         x0 = x0 if self.b_norm else None  # then zero is exact
         self.x = self._zeros() if x0 is None else self._corrected(None, 1.0, x0.copy())
-        self.residual, self._r = self._measure(None if x0 is None else self.x)
+        self.residual, self._r = self._judge.measure(None if x0 is None else self.x)
         self.history = [self.relative_residual]
         self._polishes = 0
         self._margin = 1.0 if dtype == b.dtype else 0.9  # rounding x adds to the residual
@@ -102,9 +85,7 @@ class Refinement:
 
     def verdict(self) -> str | None:
         """The success that x has reached, if any."""
-        if self.residual.excess > 1 or math.isnan(self.residual.excess):
-            return None
-        return "converged" if self.residual.norm <= self._target else "least_squares"
+        return self._judge.verdict(self.residual)
 
     def improve(self, driver: Driver, maxiter: int, observers: Observers) -> str:
         """Corrects x until it passes, `maxiter` is reached in all, or the method gives up."""
@@ -128,17 +109,17 @@ class Refinement:
         left = self.relative_residual if status != "maxiter" else 0.0
         if growth * float(np.finfo(float).eps) > 1e-3 or (left > 1e-4 and growth * left > 1e4):
             self.x = self._zeros()
-            self.residual, self._r = self._measure(None)
+            self.residual, self._r = self._judge.measure(None)
 
     def aim(self, r: Array) -> Aim:
         """Fills r with the residual, at a size of about 1 whatever the caller's units."""
         residual = self.residual
         scale = math.ldexp(1.0, max(math.frexp(residual.reducible)[1] - 1, -1022))
-        unscaled, self._r = self._measure(self.x)[1] if self._r is None else self._r, None
+        unscaled, self._r = self._judge.measure(self.x)[1] if self._r is None else self._r, None
         self._device.run(combine, r.size, 1 / scale, unscaled, None, r)
         first = residual.monitored / scale
         target = first * max(self._margin / residual.excess, DEEPEST_RUN)
-        return Aim(scale, scale / self._b_monitored, first, target)
+        return Aim(scale, scale / self._judge.b_monitored, first, target)
 
     def corrected(self, aim: Aim, correction: Array) -> Array:
         """What x would become. It may overwrite `correction`."""
@@ -146,10 +127,10 @@ class Refinement:
 
     def accept(self, aim: Aim, x: Array, norms: list[float], may_rise: bool) -> float:
         """Takes a run's corrected x unless it does harm. Returns by how much the residual fell."""
-        after, r = self._measure(x)
+        after, r = self._judge.measure(x)
         # Where A has an empty column, x can overflow and leave no trace in the residual.
         overflowed = not self._has_full_diagonal and not math.isfinite(norm(self._device, x))
-        gain = 0.0 if overflowed else self._gain(self.residual, after)
+        gain = 0.0 if overflowed else self._judge.gain(self.residual, after)
         if gain >= (1 / WORST_KEPT if may_rise else 1):
             self.x, self.residual, self._r = x, after, r
         if norms:
@@ -193,14 +174,6 @@ class Refinement:
     def _zeros(self) -> Array:
         return self._device.zeros(self._b.size, self._dtype)
 
-    def _gain(self, before: Residual, after: Residual) -> float:
-        """By how much the residual fell; 0 if it is no longer a number."""
-        if not math.isfinite(after.norm):
-            return 0.0
-        if self.weights is not None and math.isfinite(before.excess):
-            return before.excess / after.excess if after.excess else math.inf
-        return before.reducible / after.reducible if after.reducible else math.inf
-
     def _is_at_floor(self, scale: float, correction: Array) -> bool:
         """Whether a correction that did not help was too small to matter to x."""
         change, size = scale * norm(self._device, correction), norm(self._device, self.x)
@@ -227,54 +200,3 @@ class Refinement:
             self._project.in_place(correction)
         self._device.run(combine, result.size, scale, correction, x, result)
         return result
-
-    def _measure(self, x: Array | None) -> tuple[Residual, Array]:
-        """The true residual of x (None is zero), and its reducible part."""
-        r, whole = self._b, self.b_norm
-        if x is not None:
-            r = self._device.empty(r.size, r.dtype)
-            self._A.residual(x.astype(r.dtype, copy=False), self._b, r)
-            whole = norm(self._device, r)
-        reducible = whole
-        if self._project_b is not None:
-            r = r.copy() if x is None else r
-            self._project_b.in_place(r)
-            reducible = norm(self._device, r)
-        monitored = self._monitored_norm(r, reducible)
-        excess = reducible / self._reducible_target
-        if self._consistent:  # then the whole residual decides, and the rest only sets the aim
-            excess = min(excess, 1.0) if whole <= self._target else max(excess, 1 + 1e-9)
-        if self.weights is not None:
-            excess = max(excess, monitored / self._b_monitored * self.b_norm / self._target)
-        excess = excess if math.isfinite(whole) else math.nan
-        return Residual(whole, reducible, monitored, excess), r
-
-    def _monitored_norm(self, r: Array, plain_norm: float) -> float:
-        if self.weights is None:
-            return plain_norm
-        weighted = self._device.empty(r.size, r.dtype)
-        self._device.run(multiply, r.size, self.weights, r, weighted)
-        return norm(self._device, weighted)
-
-    def _outside_range(self, b: Array) -> float:
-        if self._project_b is None:
-            return 0.0
-        outside = self._project_b(b)
-        self._device.run(combine, b.size, -1.0, outside, b, outside)
-        return norm(self._device, outside)
-
-    def _penalty_weights(self, system: System) -> Array | None:
-        """Where penalty rows dominate ‖b‖, the test must also hold with each row scaled."""
-        if not isinstance(system, MatrixSystem) or not system.survey.facts.penalty_row:
-            return None
-        if norm(self._device, system.survey.on_penalty_rows(self._b)) <= self.b_norm / 2:
-            return None
-        return system.row_weights
-
-    def _finite_norm(self, vector: Array, name: str) -> float:
-        size = norm(self._device, vector)
-        if not math.isfinite(size):
-            raise ValueError(
-                f"{name} holds NaN or infinity, or its norm overflows; check how it was computed"
-            )
-        return size

@@ -15,6 +15,8 @@ from gpusolve.sparse.ingest import entry_count, home_of, read_matrix
 from gpusolve.sparse.operator import Operator, is_operator
 from gpusolve.sparse.system import MatrixSystem
 
+PRECONDITIONERS: dict[str, type[Preconditioner]] = {}  # what `precond=` takes by name
+
 
 class Preconditioner(Operator):
     """An approximate inverse of A: a fixed linear map, Hermitian and definite if A is.
@@ -25,6 +27,10 @@ class Preconditioner(Operator):
 
     name: ClassVar[str]
     patience: ClassVar[int | None] = None  # steps without progress that mean it has failed
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            PRECONDITIONERS[cls.name] = cls
 
     def __init__(self, system: MatrixSystem) -> None:
         self.device, self.shape, self.dtype = system.device, (system.n, system.n), system.dtype

@@ -27,10 +27,12 @@ KERNEL count_faults(Index n, Index rows, Index columns, Index size, const I* ind
     result.finish(counts);
 }
 
-// 1 if the arrays differ.
-template <class I>
-KERNEL compare(Index n, const I* first, const I* second, Max<double, 1> result) {
+// 1 if they differ.
+KERNEL compare_patterns(Index n, Index pointers, Index size, const int* indptr,
+                        const int* other_indptr, const int* indices, const int* other_indices,
+                        Max<double, 1> result) {
     bool differs = false;
-    for (Index k : my_items(n)) differs |= first[k] != second[k];
+    for (Index i : my_items(pointers)) differs |= indptr[i] != other_indptr[i];
+    for (Index k : my_items(size)) differs |= indices[k] != other_indices[k];
     result.finish(differs);
 }

@@ -53,11 +53,10 @@ def out_of_range_error(indices: np.ndarray, limit: int) -> ValueError:
 def same_pattern(first: Pattern, second: Pattern) -> bool:
     if first.shape != second.shape or first.size != second.size:
         return False
-    device = first.device
-    rows, columns = Max(device), Max(device)
-    device.run(compare, first.indptr.size, first.indptr, second.indptr, rows)
-    device.run(compare, first.size, first.indices, second.indices, columns)
-    return not (rows.read()[0] or columns.read()[0])
+    pointers, size, differs = first.indptr.size, first.size, Max(first.device)
+    arrays = (first.indptr, second.indptr, first.indices, second.indices)
+    first.device.run(compare_patterns, max(pointers, size), pointers, size, *arrays, differs)
+    return not differs.read()[0]
 
 
 @kernel()
@@ -88,8 +87,19 @@ def count_faults(
 
 
 @kernel()
-def compare(start: int, stop: int, first: Array, second: Array) -> float:
+def compare_patterns(
+    start: int,
+    stop: int,
+    pointers: int,
+    size: int,
+    indptr: Array,
+    other_indptr: Array,
+    indices: Array,
+    other_indices: Array,
+) -> float:
     differs = False
-    for k in range(start, stop):
-        differs |= first[k] != second[k]
+    for i in range(start, min(stop, np.uint64(pointers))):
+        differs |= indptr[i] != other_indptr[i]
+    for k in range(start, min(stop, np.uint64(size))):
+        differs |= indices[k] != other_indices[k]
     return 1.0 * differs

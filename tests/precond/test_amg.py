@@ -184,3 +184,21 @@ def test_runs_give_the_same_bits(device, rng, name):
     first, *others = (solve_with_amg(device, A, b)[2] for _ in range(3))
     assert all(np.array_equal(first, x) for x in others)
     assert np.array_equal(np.random.get_state()[1], state)
+
+
+@pytest.mark.parametrize("weights", [(1, 1e-3), (1e-2, 1), (1, 1e-4, 1e-4)])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_strong_anisotropy_takes_few_more_iterations(device, rng, weights, sign):
+    side = round(device.size(250_000, 2500) ** (1 / len(weights)))
+    A = sign * gallery.poisson(*[side] * len(weights), weights=weights)
+    b = rng.standard_normal(A.shape[0])
+    _, result, x = solve_with_amg(device, A, b)
+    assert true_residual(A, x, b) <= 1e-8
+    assert result.iterations <= 20
+
+
+def test_a_chain_that_is_not_dominant_keeps_a_positive_cycle():
+    n = 2000  # weaker links would make this one's coarse matrix indefinite
+    A = sp.csr_array(line(n) - 0.9 * (np.pi / (n + 1)) ** 2 * sp.eye_array(n))
+    assert np.linalg.eigvalsh(A.toarray()).min() > 0
+    assert np.linalg.eigvalsh(precond.amg(A, device="cpu") @ np.eye(n)).min() > 0

@@ -21,7 +21,7 @@ LONGEST = 4  # two passes of matching
 
 def stays_definite(system: MatrixSystem) -> bool:
     """Whether it does so with weaker links: diagonal dominance ensures that."""
-    dominates = system.survey.facts.coupling <= 1 + 4 * float(np.finfo(system.dtype).eps)
+    dominates = system.survey.facts.coupling <= 1 + 6 * float(np.finfo(system.dtype).eps)
     return bool(system.hermitian) and dominates and system.dtype.kind == "f"
 
 

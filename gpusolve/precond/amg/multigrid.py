@@ -64,7 +64,7 @@ class Multigrid(Preconditioner):
         survey.forget_rows()
         if self._scaling is not None:
             (fine, survey), stencil = Laplacian.scaled(matrix, *self._scaling), None
-        self._unit: float = _unit_for(survey, previous and previous._unit)
+        self._unit: float = _unit_for(survey, previous._unit if previous else None)
         self._sign = math.copysign(1, self._unit)
         single = survey.diagonal_range <= WIDEST_FOR_SINGLE and matrix.extent.rows > self._small
         self._real = np.dtype(np.float32 if single else np.float64)
