@@ -18,7 +18,8 @@ def solve_columns(
     device, numbering = system.device, system.numbering
 
     def as_rows(array: Array) -> Array:
-        return stopwatch.move(array[None] if b.ndim == 1 else array.T, device, wide(request.dtype))
+        moved = stopwatch.move(array.T, device, wide(request.dtype))
+        return [moved] if b.ndim == 1 else moved
 
     def inwards(rows: Array | None, c: int) -> Array | None:
         return None if rows is None else numbering.inwards(rows[c]) if numbering else rows[c]

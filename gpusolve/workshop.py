@@ -12,9 +12,10 @@ from gpusolve.krylov.driver import Driver
 from gpusolve.krylov.method import Method, Problem
 from gpusolve.precond.base import PRECONDITIONERS, Preconditioner
 from gpusolve.precond.diagonal import no_preconditioner
-from gpusolve.runtime.arrays import overwrite, wide
+from gpusolve.runtime.arrays import wide
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.gpu import Gpu
+from gpusolve.runtime.overwrite import overwrite
 from gpusolve.sparse.operator import CallerOperator, Operator
 from gpusolve.sparse.projection import Deflated
 from gpusolve.sparse.system import MatrixSystem, System

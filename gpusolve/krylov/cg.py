@@ -44,7 +44,7 @@ class ConjugateGradients(Method):
         self.alignment = Sum(self.device, 3)  # rᴴz, −qᴴz and rᴴp
         self.curvature = LateSum(self.device, 1, problem.dtype)  # pᴴq
         self.real_curvature = self.curvature.totals.view(np.float64)
-        self.slope, self.previous_slope, self.owed_alpha = self.device.zeros((3, 1), np.float64)
+        self.slope, self.previous_slope, self.owed_alpha = self._each(self.device.zeros(3, float))
 
     def start(self) -> None:
         self.device.run(clear, 1, self.owed_alpha)
@@ -64,10 +64,10 @@ class ConjugateGradients(Method):
 
     def _turn(self) -> None:
         if self.fused:
-            rho = self.norms.totals[:1]
+            rho = self.norms.totals
             beta, slope = (rho, self.previous_slope), (rho, None, self.slope)
         else:
-            rho, against_q, lag = self.alignment.totals.reshape(3, 1)
+            rho, against_q, lag = self._each(self.alignment.totals)
             beta, slope = (against_q, self.real_curvature), (rho, lag, self.slope)
         vectors = (self.z, self.scaling, self.x, self.p)
         self.device.run(turn, self.n, self.monitor.state, *beta, *slope, self.owed_alpha, *vectors)
@@ -81,6 +81,9 @@ class ConjugateGradients(Method):
 
     def _align(self) -> None:
         self.device.run(align, self.n, self.z, self.scaling, self.r, self.q, self.p, self.alignment)
+
+    def _each(self, scalars: Array) -> list[Array]:
+        return [self.device.part(scalars, k, 1) for k in range(scalars.size)]
 
     def solution(self) -> Array:
         x = self.device.empty(self.n, self.x.dtype)

@@ -53,7 +53,8 @@ class RankSystem(MatrixSystem):
         with reducing_over(ranks):
             self.survey = survey = Survey(block, elsewhere=elsewhere)
         is_mirrored = self._coupling_is_mirrored()
-        self.hermitian = all(comm.allgather(is_mirrored and is_hermitian(block, survey, True)))
+        is_mirrored = is_mirrored and is_hermitian(block, block.pattern.entries(), survey, True)
+        self.hermitian = all(comm.allgather(is_mirrored))
         self.sign = survey.sign
         self.smallest_diagonal = 1 / (survey.facts.largest_inverse or np.inf)
         if survey.facts.floating_row and self.hermitian:

@@ -56,17 +56,3 @@ def move(
 def noise(device: Device, n: int) -> Array:
     """Numbers between −1 and 1 that look random, and are the same on every run."""
     return device.xp.cos(device.xp.arange(n, dtype=np.float64) ** 2)
-
-
-def overwrite(device: Device, old: list[Any], new: list[Any]) -> bool:
-    """Copies the arrays of `new` over those of `old`, if the lists differ in nothing else."""
-
-    def layout(items: list[Any]) -> list[Any]:
-        return [(item.shape, item.dtype) if hasattr(item, "strides") else item for item in items]
-
-    if layout(old) != layout(new):
-        return False
-    for target, source in zip(old, new, strict=True):
-        if hasattr(target, "strides"):
-            device.copy(source, target)
-    return True

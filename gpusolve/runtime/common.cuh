@@ -8,6 +8,13 @@ constexpr int BLOCK = 256;  // threads in a block
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffffu;
 
+// The most blocks that a multiprocessor holds.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+constexpr int MOST_BLOCKS = 8;
+#else
+constexpr int MOST_BLOCKS = 4;  // at least
+#endif
+
 // A kernel's first parameter is its number of items; the runtime sizes the grid from it.
 #define KERNEL __global__ void __launch_bounds__(BLOCK)
 // The same for blocks of `threads`, with few enough registers that a multiprocessor holds

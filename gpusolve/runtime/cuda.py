@@ -77,6 +77,10 @@ class Cuda(Gpu):
         array.data.memset_async(0, array.nbytes)
         return array
 
+    def part(self, array: Array, start: int, count: int) -> Array:
+        """Slicing takes twice as long."""
+        return cupy.ndarray(count, array.dtype, array.data + start * array.itemsize)
+
     def copy(self, source: Array, target: Array) -> None:
         target.data.copy_from_device_async(source.data, source.nbytes)
 

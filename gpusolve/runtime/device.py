@@ -31,6 +31,10 @@ class Device(ABC):
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
         return self.xp.zeros(shape, dtype)
 
+    def part(self, array: Array, start: int, count: int) -> Array:
+        """A view of `count` elements of a contiguous vector."""
+        return array[start : start + count]
+
     @abstractmethod
     def upload(self, array: np.ndarray) -> Array:
         """A contiguous copy of a host array."""

@@ -54,7 +54,7 @@ class Function:
         self._items_per_block = kernel.threads * kernel.items_per_thread
         self._modes = (mode, Mode.OVERLAPPING if kernel.overlaps else mode)
         formats, self._getters = zip(*instance.encoders, strict=True)
-        self._pack_into = struct.Struct("=" + "".join(formats)).pack_into
+        self._pack = struct.Struct("=" + "".join(formats)).pack
         sizes = [struct.calcsize("=" + each) for each in formats]
         self._parameters = ctypes.create_string_buffer(sum(sizes))
         starts = accumulate(sizes[:-1], initial=ctypes.addressof(self._parameters))
@@ -62,24 +62,29 @@ class Function:
         self._table_address = ctypes.addressof(self._table)
         self._lock = threading.Lock()
 
-    def launch(self, arguments: tuple[Any, ...], may_overlap: bool) -> None:
+    def encode(self, arguments: tuple[Any, ...]) -> tuple[int, bytes]:
+        """The blocks and the parameters of a launch."""
         blocks = min(-(-arguments[0] // self._items_per_block) or 1, self._max_blocks)
+        return blocks, self._pack(*map(call, self._getters, arguments))
+
+    def launch(self, blocks: int, parameters: bytes, may_overlap: bool) -> None:
         with self._lock:
-            self._pack_into(self._parameters, 0, *map(call, self._getters, arguments))
+            self._parameters.raw = parameters
             self._launch(self._handle, blocks, self._table_address, self._modes[may_overlap])
 
 
 class Launch:
     """One kernel launch, ready to go. It holds its arguments, as a CUDA graph does not."""
 
-    __slots__ = ("_arguments", "_function", "overlaps")
+    __slots__ = ("_arguments", "_blocks", "_function", "_parameters", "overlaps")
 
     def __init__(self, function: Function, arguments: tuple[Any, ...]) -> None:
         self._function, self._arguments = function, arguments
+        self._blocks, self._parameters = function.encode(arguments)
         self.overlaps = False  # outside a graph too
 
     def __call__(self, may_overlap: bool = False) -> None:
-        self._function.launch(self._arguments, may_overlap or self.overlaps)
+        self._function.launch(self._blocks, self._parameters, may_overlap or self.overlaps)
 
 
 class Gpu(Device):
@@ -112,9 +117,9 @@ class Gpu(Device):
             instance = instantiate(kernel, arguments, self.address)
             handle, resident_blocks = self.load(kernel, instance.expression)
             # Phases need all their blocks on the card at once, and a reduction's cost grows
-            # with its blocks. Either gets just enough to fill the card.
+            # with its blocks. They get just enough to fill the card.
             phased = str(key[-1]) == "Barrier"
-            bounded = phased or isinstance(arguments[-1], Reduction)
+            bounded = phased or kernel.loops or isinstance(arguments[-1], Reduction)
             max_blocks = min(resident_blocks, self.reduction_blocks) if bounded else 2**31 - 1
             mode = Mode.COOPERATIVE if phased else Mode.PLAIN
             function = Function(self, kernel, instance, handle, max_blocks, mode)

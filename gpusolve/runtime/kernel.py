@@ -63,6 +63,7 @@ class Kernel:
     items_per_thread: int = 1
     serial: bool = False  # the twin must see all items in one call
     overlaps: bool = False  # it may start early in a graph: see common.cuh
+    loops: bool = False  # it is fastest with no more blocks than the card holds at once
     threads: int = 256  # BLOCK in common.cuh
     shared_bytes: int = 0  # dynamic shared memory
 
@@ -81,6 +82,7 @@ def kernel(
     *,
     items_per_thread: int = 1,
     overlaps: bool = False,
+    loops: bool = False,
     serial: bool = False,
     reorder: bool = False,
 ) -> Callable[[Callable[..., Any]], Kernel]:
@@ -93,7 +95,7 @@ def kernel(
     def declare(twin: Callable[..., Any]) -> Kernel:
         source = Path(twin.__code__.co_filename).with_suffix(".cu")
         compiled = jit(twin, reorder=reorder)
-        return Kernel(source, twin.__name__, compiled, items_per_thread, serial, overlaps)
+        return Kernel(source, twin.__name__, compiled, items_per_thread, serial, overlaps, loops)
 
     return declare
 

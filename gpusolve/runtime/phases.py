@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Workspace(NamedTuple):
     barrier: Struct  # for one launch, which takes it last; see phases.cuh
     arrays: Struct  # a CUDA struct of pointers
-    head: Any  # the start of the first array, as int32, for a kernel to report through
+    memory: Any  # as int32; a kernel may report through the first array
 
 
 def workspace(device: Gpu, cuda_type: str = "", *sizes: int) -> Workspace:

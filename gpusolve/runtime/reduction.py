@@ -44,7 +44,7 @@ class Reduction:
         self._device, self.peers = device, _peers.get()
         # The layout is that of reduction.cuh. Kernels take it as a pointer to the totals.
         self._memory = device.zeros(count + 1 + count * device.reduction_blocks, dtype)
-        self.totals: Array = self._memory[:count]
+        self.totals: Array = device.part(self._memory, 0, count)
         self.dtype = (type(self), self.totals.dtype, count)  # picks the kernel's instance
 
     def share(self, peers: Peers) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 import struct
+from array import array
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -46,9 +47,9 @@ _SCALARS: dict[str, Encoder] = {
 }
 
 
-def cuda_type(array: Any) -> str:
+def cuda_type(values: Any) -> str:
     """The CUDA name of an array's element type."""
-    return _cuda_type(array.dtype)
+    return _cuda_type(values.dtype)
 
 
 @cache
@@ -90,7 +91,7 @@ def constants(name: str, *arguments: int | str) -> Struct:
 
 
 def words(members: list[int]) -> bytes:
-    return struct.pack(f"{len(members)}q", *members)
+    return array("q", members).tobytes()
 
 
 @dataclass

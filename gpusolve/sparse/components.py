@@ -81,4 +81,4 @@ def _(
     device.run(
         find_components, max(n, values.size), *graph, labels, firsts, work.arrays, work.barrier
     )
-    return Components(labels, work.head[:1], firsts)
+    return Components(labels, device.part(work.memory, 0, 1), firsts)

@@ -19,6 +19,13 @@ struct Diagonals {
         int kind;
     };
 
+    __device__ int diagonal_at(Index offset) const {
+        int below = 0;
+#pragma unroll
+        for (int k = 0; k < COUNT; ++k) below += offsets[k] < offset;
+        return below;
+    }
+
     __device__ bool x_is_ready() const { return false; }
 
     // Reads what does not depend on x. The table can wait: no load of x should queue behind it.
@@ -30,8 +37,8 @@ struct Diagonals {
 #pragma unroll
         for (int k = 0; k < COUNT; ++k)
             row.entries[k] = TABLED || (CENTRED && offsets[k] == 0) ? V(0)
-                             : CENTRED ? values[k * n + i]
-                                       : load_once(values + k * n + i);
+                             : CENTRED                              ? values[k * n + i]
+                                                                    : load_once(values + k * n + i);
         row.sum_of_entries = CENTRED ? row_sums[i] : V(0);
         return row;
     }

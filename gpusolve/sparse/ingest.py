@@ -110,7 +110,7 @@ def _compressed(home: Device, A: Any, major: int) -> tuple[Array, Array, Array]:
             f"A.indptr runs from {first} to {size}, but A holds {len(A.indices)} indices and "
             f"{len(A.data)} values; rebuild A"
         )
-    return A.indptr, A.indices[:size], A.data[:size]
+    return A.indptr, *(each if len(each) == size else each[:size] for each in (A.indices, A.data))
 
 
 def _check_range(home: Device, indices: Array, limit: int) -> None:

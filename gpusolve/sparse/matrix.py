@@ -42,7 +42,7 @@ class Matrix(Operator):
         self.values: Array = values  # in the pattern's order
         self.dtype = np.dtype(np.float32) if form.values is None else form.values.dtype
         self._pieces = pattern.pieces if isinstance(form, Csr) else None
-        self.argument = self._as_argument(form)
+        self._argument: Any = None
 
     @classmethod
     def csr(cls, pattern: Pattern, values: Array | None, row_sums: Array | None = None) -> Matrix:
@@ -61,6 +61,12 @@ class Matrix(Operator):
         if isinstance(self.form, Csr):
             return [self.values, self.form.row_sums]
         return [self.values, *self.form]
+
+    @property
+    def argument(self) -> Any:
+        """The form as a kernel takes it."""
+        self._argument = self._argument or self._as_argument(self.form)
+        return self._argument
 
     def _as_argument(self, form: Csr | Diagonals) -> Any:
         rows, width = self.pattern.shape[0], self._width

@@ -9,7 +9,6 @@
 #include "sparse/entries.cuh"
 #include "sparse/scan.cuh"
 
-constexpr bool LATE = false;
 struct Pairs {
     Index items, size;  // labelled items, and pairs
     const int* labels;
@@ -81,21 +80,13 @@ __device__ int fill_tables(Pairs pairs, int count, Tables tables, Barrier barrie
         Probe probe(tables.starts, row, column);
         for (int key = column + 1;; probe.next()) {
             const int held = atomicMax(tables.slots + probe.slot, key);
-            if (!LATE && held == 0)
-                atomicOr(tables.occupied + probe.slot / 32, 1u << probe.slot % 32);
+            if (held == 0) atomicOr(tables.occupied + probe.slot / 32, 1u << probe.slot % 32);
             if (held == 0 || held == key) break;
             key = min(held, key);
         }
     });
     barrier.wait();
-    const int slots = tables.starts[count], words = slots / 32 + 1;
-    if (LATE) {
-        for (Index slot : my_items(32 * Index(words))) {
-            const unsigned word = __ballot_sync(ALL_LANES, slot < slots && tables.slots[slot]);
-            if (lane() == 0) tables.occupied[slot / 32] = word;
-        }
-        barrier.wait();
-    }
+    const int words = tables.starts[count] / 32 + 1;
     scan(words, [&](Index word) { return __popc(tables.occupied[word]); }, tables.before, barrier);
     return tables.before[words];
 }

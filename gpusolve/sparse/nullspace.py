@@ -26,7 +26,7 @@ class NullSpace(NamedTuple):
 
 def constant_on(device: Device, parts: Components) -> NullSpace | None:
     """The constants on each labelled component."""
-    count = int(parts.total[0])
+    count = device.download(parts.total).item()
     if count == 0:
         return None
     if count == 1 and int(parts.labels.min()) == 0:

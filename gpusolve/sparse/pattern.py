@@ -40,10 +40,6 @@ class Pattern:
         count, any_long = self.device.download(found[0]).tolist()
         return found[1 : 1 + count] if any_long else None
 
-    @cached_property
-    def offsets_on_device(self) -> Array:
-        return self.device.upload(np.array(self.offsets, np.int32))
-
     def entries(self) -> Entries:
         """The pattern for kernels that work entry by entry."""
         rows = self.rows() if isinstance(self.device, Gpu) else None

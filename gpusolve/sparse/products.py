@@ -71,7 +71,7 @@ def product_dot(start: int, stop: int, A: Any, x: Array, y: Array, w: Array) -> 
     return total
 
 
-@kernel(overlaps=True)
+@kernel(overlaps=True, loops=True)
 def residual(start: int, stop: int, A: Any, x: Array, b: Array, r: Array) -> None:
     multiply_rows(start, stop, A, x, r)
     for i in range(start, stop):

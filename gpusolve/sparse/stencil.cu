@@ -39,15 +39,11 @@ KERNEL find_offsets(Index n, const int* indptr, const int* indices, unsigned* se
 }
 
 // Copies the values into diagonals that start as zeros.
-template <class V>
-KERNEL fill_diagonals(Index n, const int* indptr, const int* indices, const V* values,
-                      const int* offsets, V* diagonals) {
+template <class V, class Form>
+KERNEL fill_diagonals(Index n, const int* indptr, const int* indices, const V* values, Form form) {
     for (Index i : my_items(n))
-        for (int k = indptr[i]; k < indptr[i + 1]; ++k) {
-            int diagonal = 0;
-            while (offsets[diagonal] != indices[k] - i) ++diagonal;
-            diagonals[diagonal * n + i] = values[k];
-        }
+        for (int k = indptr[i]; k < indptr[i + 1]; ++k)
+            const_cast<V*>(form.values)[form.diagonal_at(indices[k] - i) * n + i] = values[k];
 }
 
 // Gives rows with equal values the same class, which is a slot in a table of their hashes. The

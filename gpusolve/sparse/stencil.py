@@ -11,10 +11,10 @@ from gpusolve.runtime.gpu import Gpu
 from gpusolve.runtime.kernel import cpu_kernel, gpu_kernel, jit, kernel
 from gpusolve.runtime.reduction import Max
 from gpusolve.sparse.diagonals import MOST_DIAGONALS, TABLE_ROWS, Diagonals
-from gpusolve.sparse.pattern import Pattern, entries_of
+from gpusolve.sparse.pattern import Pattern, entries_of, find_entry
 
 MOST_CLASSES = 192  # as in stencil.cu
-LONGEST_RUN = 64  # of rows that the CPU compares at once
+ROWS_AT_ONCE = 64  # in the twins
 FEWEST_ROWS = 4096  # a smaller matrix does not repay the search
 MOST_PADDING = 1.5  # beyond this, the zeros outweigh the indices that are saved
 
@@ -32,20 +32,13 @@ def as_diagonals(pattern: Pattern, values: Array, row_sums: Array | None) -> Dia
     offsets = (*pattern.offsets, *[0] * (MOST_DIAGONALS - count))
 
     diagonals = device.zeros((count, n), values.dtype)
-    device.run(
-        fill_diagonals,
-        n,
-        pattern.indptr,
-        pattern.indices,
-        values,
-        pattern.offsets_on_device,
-        diagonals,
-    )
+    form = Diagonals(diagonals, None, row_sums, offsets)
+    device.run(fill_diagonals, n, pattern.indptr, pattern.indices, values, device.struct(form))
 
     table, row_class = device.zeros((count, TABLE_ROWS), values.dtype), device.empty(n, np.uint8)
     if _classify(device, diagonals, table, row_class):
         return Diagonals(table, row_class, row_sums, offsets)
-    return Diagonals(diagonals, None, row_sums, offsets)
+    return form
 
 
 @singledispatch
@@ -89,7 +82,7 @@ def find_offsets(start: int, stop: int, indptr: Array, indices: Array, keys: Arr
             if slot == MOST_DIAGONALS:
                 return
         length, end = indptr[i + 1] - indptr[i], i + 1
-        while end < min(n, i + LONGEST_RUN) and indptr[end + 1] - indptr[end] == length:
+        while end < min(n, i + ROWS_AT_ONCE) and indptr[end + 1] - indptr[end] == length:
             end += 1
         before, after = indices[indptr[i] :], indices[indptr[i + 1] : indptr[end]]
         differs = False
@@ -105,18 +98,18 @@ def fill_diagonals(
     indptr: Array,
     indices: Array,
     values: Array,
-    offsets: Array,
-    diagonals: Array,
+    form: Diagonals,
 ) -> None:
-    for i in range(start, stop):
-        diagonal = np.uint64(0)
-        for k in entries_of(indptr, i):
-            offset = indices[k] - np.int64(i)
-            if offsets[diagonal] > offset:  # in a sorted row, the search goes on where it stopped
-                diagonal = np.uint64(0)
-            while offsets[diagonal] != offset:
-                diagonal += np.uint64(1)
-            diagonals[diagonal, i] = values[k]
+    for first in range(np.int64(start), np.int64(stop), ROWS_AT_ONCE):
+        for diagonal in range(len(form.values)):
+            offset, entries = form.offsets[diagonal], form.values[diagonal]
+            for i in range(first, min(first + ROWS_AT_ONCE, np.int64(stop))):
+                row = np.uint64(i)
+                k = indptr[row] + diagonal  # where it is if the row is full and sorted
+                if k >= indptr[row + np.uint64(1)] or indices[np.uint64(k)] != i + offset:
+                    k = find_entry(indptr, indices, i, i + offset, False)
+                if k >= 0:
+                    entries[row] = values[np.uint64(k)]
 
 
 @jit

@@ -15,13 +15,12 @@ from gpusolve.sparse.pattern import Entries, entries_of, find_entry, rows_within
 from gpusolve.sparse.survey import Survey
 
 
-def is_hermitian(A: Matrix, survey: Survey, is_sorted: bool) -> bool:
+def is_hermitian(A: Matrix, entries: Entries, survey: Survey, is_sorted: bool) -> bool:
     if survey.facts.complex_diagonal:
         return False
     device, asymmetry = A.device, Max(A.device)
     arrays = (A.values, is_sorted, *survey.rows[:2])
-    entries = device.struct(A.pattern.entries())
-    device.run(largest_asymmetry, A.pattern.size, entries, *arrays, asymmetry)
+    device.run(largest_asymmetry, A.pattern.size, device.struct(entries), *arrays, asymmetry)
     return bool(asymmetry.read()[0] <= allowed_asymmetry(A.dtype))
 
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from gpusolve.runtime.arrays import float_type
 from gpusolve.runtime.device import Array, Device
-from gpusolve.sparse.components import Components, components
+from gpusolve.sparse.components import components
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.nullspace import NullSpace, constant_on, read_basis, spanned_by
 from gpusolve.sparse.operator import CallerOperator, Operator
@@ -59,20 +59,18 @@ class MatrixSystem(System):
         self.device, self.n, self.dtype = matrix.device, check_square(matrix.shape), matrix.dtype
         self.matrix, self.numbering = matrix, numbering
         self.survey = survey = Survey(matrix)
-        self.hermitian = is_hermitian(matrix, survey, is_sorted=numbering is None)
+        entries = matrix.pattern.entries()
+        self.hermitian = is_hermitian(matrix, entries, survey, is_sorted=numbering is None)
+        find_components = partial(components, self.device, entries, matrix.values, self.hermitian)
         self.sign = survey.sign
         self.smallest_diagonal = 1 / (survey.facts.largest_inverse or np.inf)
         self.has_full_diagonal = not survey.facts.zero_diagonal
         if nullspace is not None and self.n:
             basis = read_basis(nullspace, self.n, self.dtype)
             basis = basis[self.device.download(numbering.order)] if numbering else basis
-            self.nullspace = spanned_by(basis, matrix, self.dtype, self._components(None))
+            self.nullspace = spanned_by(basis, matrix, self.dtype, find_components(None))
         elif survey.facts.floating_row:
-            self.nullspace = constant_on(self.device, self._components(survey.rows.sums))
-
-    def _components(self, row_sums: Array | None) -> Components:
-        graph = (self.matrix.pattern.entries(), self.matrix.values, bool(self.hermitian))
-        return components(self.device, *graph, row_sums)
+            self.nullspace = constant_on(self.device, find_components(survey.rows.sums))
 
     def contents(self) -> list[Any]:
         """As `Operator.contents`."""

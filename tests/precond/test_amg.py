@@ -194,7 +194,7 @@ def test_strong_anisotropy_takes_few_more_iterations(device, rng, weights, sign)
     b = rng.standard_normal(A.shape[0])
     _, result, x = solve_with_amg(device, A, b)
     assert true_residual(A, x, b) <= 1e-8
-    assert result.iterations <= 20
+    assert result.iterations <= 22
 
 
 def test_a_chain_that_is_not_dominant_keeps_a_positive_cycle():

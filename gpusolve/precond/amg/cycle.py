@@ -120,7 +120,7 @@ def enter(
         x[i] = weight * smoother[i] * b[i]
 
 
-@kernel(overlaps=True)
+@kernel(overlaps=True, loops=True)
 def descend(
     start: int,
     stop: int,
@@ -137,7 +137,7 @@ def descend(
         x[i] = weight * smoother[i] * b[i]
 
 
-@kernel(overlaps=True)
+@kernel(overlaps=True, loops=True)
 def revisit(
     start: int,
     stop: int,
@@ -164,7 +164,7 @@ def ascend(start: int, stop: int, labels: Array, boost: float, coarse: Array, x:
             x[i] += boost * coarse[np.uint64(labels[i])]
 
 
-@kernel(overlaps=True)
+@kernel(overlaps=True, loops=True)
 def smooth(
     start: int,
     stop: int,

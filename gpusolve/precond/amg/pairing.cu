@@ -1,9 +1,11 @@
 // One pass of aggregation in two launches. Between them the host learns the sizes, and allocates.
 #include "precond/amg/pairing.cuh"
 
+// It mostly waits for atomics, so more threads gain more than their fewer registers lose.
 template <class V>
-KERNEL plan_pass(Index n, Graph<V> graph, double sign, bool symmetric, Index origin, int* labels,
-                 Matching matching, Pass pass, Barrier barrier) {
+KERNEL_OF(BLOCK, MOST_BLOCKS)
+plan_pass(Index n, Graph<V> graph, double sign, bool symmetric, Index origin, int* labels,
+          Matching matching, Pass pass, Barrier barrier) {
     plan(graph, Rule{sign, symmetric, unsigned(origin)}, labels, matching, pass, barrier);
 }
 

@@ -58,9 +58,9 @@ def coarsen_repeatedly(
     )
     memory = (room, integers, numbers, scratch.arrays, scratch.barrier)
     device.run(coarsen_levels, stored // ENTRIES_PER_THREAD, n, *fine.arrays, *rule, *memory)
-    count, *report = device.download(scratch.head[:report_length]).tolist()
+    count, *report = device.download(device.part(scratch.memory, 0, report_length)).tolist()
 
-    take, take_numbers, steps = _taker(integers), _taker(numbers), []
+    take, take_numbers, steps = _taker(device, integers), _taker(device, numbers), []
     for level in range(count):
         rows, entries, any_long, drops_rows = report[4 * level : 4 * level + 4]
         labels, places = take(n), take(stored)
@@ -72,13 +72,13 @@ def coarsen_repeatedly(
     return steps
 
 
-def _taker(array: Array) -> Callable[[int], Array]:
+def _taker(device: Gpu, array: Array) -> Callable[[int], Array]:
     """Hands out the parts of an array in turn, as the kernel does."""
     used = 0
 
     def take(count: int) -> Array:
         nonlocal used
         used += count
-        return array[used - count : used]
+        return device.part(array, used - count, count)
 
     return take
