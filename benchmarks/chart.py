@@ -2,16 +2,9 @@
 
 from __future__ import annotations
 
-# AmgX 2.5's best configuration for each problem, recorded in a separate run on an H200.
-AMGX_MS = {
-    "poisson2d": 47.5,
-    "poisson3d": 45.2,
-    "aniso2d": 52.1,
-    "jumps3d": 56.4,
-    "mesh2d": 55.2,
-    "poisson3d_17m": 346.0,
-    "powerlaw": 1757.0,
-}
+from benchmarks.peers import AMGX
+
+AMGX_MS = {name: total for name, (_, total, _) in AMGX.items()}
 
 
 def draw(totals_ms: dict[str, float], machine: str, path: str) -> None:

@@ -98,13 +98,19 @@ def check(error: float, bound: float, what: str) -> None:
         raise SystemExit(f"{what} is wrong: {error:.2e} exceeds {bound:.0e}")
 
 
-def print_table(title: str, rows: Iterable[dict[str, Any]]) -> None:
-    """In Markdown, row by row as they are measured."""
+def print_table(title: str, rows: Iterable[dict[str, Any]]) -> list[str]:
+    """In Markdown, row by row as they are measured. Returns a line for each that a peer wins."""
     print(f"\n{title}\n")
+    losses = []
     for number, row in enumerate(rows):
+        cells = [_cell(value) for value in row.values()]
         if number == 0:
             print("| " + " | ".join(row) + " |\n" + "|---" * len(row) + "|")
-        print("| " + " | ".join(map(_cell, row.values())) + " |", flush=True)
+        print("| " + " | ".join(cells) + " |", flush=True)
+        if (ratio := row.get("speed-up") or row.get("ratio") or 1) < 1:
+            case = (_cell(value) for value in row.values() if isinstance(value, str | int))
+            losses.append(f"{title}; {', '.join(case)}: {ratio:.2f}")
+    return losses
 
 
 def _cell(value: Any) -> str:

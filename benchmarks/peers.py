@@ -12,12 +12,30 @@ from benchmarks.measure import optional, to_device, to_host, wall_time
 from benchmarks.problems import RTOL, Problem
 
 MAXITER = 20_000
+# AmgX 2.5, recorded in a separate run on an H200: the unknowns, and the milliseconds of its best
+# configuration for set-up plus solve, and of its best for the solve alone.
+AMGX = {
+    "poisson2d": (10**6, 47.5, 9.3),
+    "poisson3d": (10**6, 45.2, 9.2),
+    "aniso2d": (10**6, 52.1, 9.8),
+    "jumps3d": (10**6, 56.4, 11.5),
+    "mesh2d": (10**6, 55.2, 11.8),
+    "powerlaw": (10**6, 1757.0, 417.0),
+    "poisson3d_17m": (256**3, 346.0, 79.0),
+}
 
 
 class Run(NamedTuple):
     seconds: float
     iterations: int
     residual: float
+    setup: float  # the preconditioner's part of the seconds
+
+
+def recorded_amgx(problem: Problem) -> tuple[float, float] | None:
+    """Its total and its solve alone, in seconds, if it was run at this size."""
+    unknowns, total, solve = AMGX.get(problem.name, (0, 0.0, 0.0))
+    return (total / 1e3, solve / 1e3) if abs(problem.b.size - unknowns) < unknowns / 8 else None
 
 
 def _cg(problem: Problem, preconditioner: Callable[[], Any], on_gpu: bool, maxiter: int) -> Run:
@@ -25,15 +43,16 @@ def _cg(problem: Problem, preconditioner: Callable[[], Any], on_gpu: bool, maxit
     A, b = to_device(problem.A, on_gpu), to_device(problem.b, on_gpu)
     steps: list[None] = []
 
-    def solve(limit: int) -> Any:
+    def solve(limit: int) -> tuple[float, Any]:
+        setup, M = wall_time(preconditioner, on_gpu)
         steps.clear()
         options = {"rtol": RTOL, "maxiter": limit, "callback": lambda _: steps.append(None)}
-        return linalg.cg(A, b, M=preconditioner(), **options)[0]
+        return setup, linalg.cg(A, b, M=M, **options)[0]
 
     if on_gpu:
         solve(2)  # loads the libraries
-    seconds, x = wall_time(partial(solve, maxiter), on_gpu)
-    return Run(seconds, len(steps), problem.residual(to_host(x)))
+    seconds, (setup, x) = wall_time(partial(solve, maxiter), on_gpu)
+    return Run(seconds, len(steps), problem.residual(to_host(x)), setup)
 
 
 def jacobi_cg(problem: Problem, on_gpu: bool) -> Run | None:

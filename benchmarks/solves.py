@@ -1,4 +1,4 @@
-"""Whole solves. Every timed run starts from the matrix and keeps nothing from the run before."""
+"""CG with Jacobi and with IC. Every timed run starts from the matrix and keeps nothing."""
 
 from __future__ import annotations
 
@@ -16,8 +16,6 @@ class Timing(NamedTuple):
     total: float
     setup: float
     solve: float
-    first_call: float  # beyond a warm call: compiling, loading, and growing the memory pool
-    transfer: float  # had A and b been on the host
     peak_bytes: int | None
 
 
@@ -25,19 +23,18 @@ def _time(problem: Problem, on_gpu: bool, repeats: int = 15, **options: Any) -> 
     A, b = to_device(problem.A, on_gpu), to_device(problem.b, on_gpu)
     device = "cuda" if on_gpu else "cpu"
 
-    def run(A: Any = A, b: Any = b) -> gpusolve.Result:
+    def run() -> gpusolve.Result:
         with gpusolve.Solver(A, device=device, **options) as solver:
             return solver.solve(b, rtol=RTOL)
 
-    first = wall_time(run, on_gpu)[0]
+    run()
     runs = [wall_time(run, on_gpu) for _ in range(repeats if on_gpu else -(-repeats // 3))]
     for _, result in runs:
         check(problem.residual(to_host(result.x)), RTOL, f"the solution of {problem.name}")
     total = median(seconds for seconds, _ in runs)
     setup, solve = (median(r.timings[phase] for _, r in runs) for phase in ("setup", "solve"))
-    transfer = run(problem.A, problem.b).timings["transfer"] if on_gpu else 0.0
     peak = peak_device_bytes(run) if on_gpu else None
-    return Timing(result, total, setup, solve, max(first - total, 0.0), transfer, peak)
+    return Timing(result, total, setup, solve, peak)
 
 
 def jacobi(problem: Problem, on_gpu: bool, with_peers: bool) -> dict[str, Any]:
@@ -74,34 +71,6 @@ def incomplete(problem: Problem, on_gpu: bool, with_peers: bool) -> dict[str, An
         "Jacobi ms": 1e3 * plain.total,
         **_beside("CuPy ILU", peers.ilu_cg(problem) if with_peers and on_gpu else None, ours),
     }
-
-
-def default(problem: Problem, on_gpu: bool, with_peers: bool) -> dict[str, Any]:
-    ours = _time(problem, on_gpu)
-    # PyAMG's hierarchy for the power-law graph outgrows the memory.
-    runs_pyamg = with_peers and not on_gpu and problem.name != "powerlaw"
-    A = to_device(problem.A, on_gpu)
-    doubled, solver = A.copy(), gpusolve.Solver(A, device=ours.result.device)
-    doubled.data *= 2
-    b, updates, until_ready = to_device(problem.b, on_gpu), [], []
-    for _ in range(9 if on_gpu else 1):
-        updates.append(wall_time(lambda: solver.update(doubled), on_gpu)[0])
-        until_ready.append(solver.solve(b, maxiter=1).timings["setup"])
-    row = {
-        "problem": problem.name,
-        "choice": ours.result.precond,
-        "iterations": ours.result.iterations,
-        "set-up ms": 1e3 * ours.setup,
-        "solve ms": 1e3 * ours.solve,
-        "total ms": 1e3 * ours.total,
-        "update ms": 1e3 * median(updates),
-        "with its new graph": 1e3 * median(until_ready),
-        "first call, extra ms": 1e3 * ours.first_call,
-    }
-    if not on_gpu:
-        return row | _beside("PyAMG", peers.pyamg_cg(problem) if runs_pyamg else None, ours)
-    memory = ours.peak_bytes and ours.peak_bytes / problem.csr_bytes
-    return row | {"transfer ms": 1e3 * ours.transfer, "peak memory / CSR": memory}
 
 
 def _beside(name: str, peer: peers.Run | None, ours: Timing) -> dict[str, Any]:

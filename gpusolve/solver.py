@@ -208,7 +208,10 @@ class Solver:
             return self._updated_system(self._engine.system, A, stopwatch)
         if is_operator(A):
             return OperatorSystem(A, self._device, callers_device(A, None), self._nullspace)
-        matrix, numbering = read_matrix(A, self._device, transfer=stopwatch.move).fastest(), None
+        matrix, numbering = (
+            read_matrix(A, self._device, timing=stopwatch.timing("transfer")).fastest(),
+            None,
+        )
         check_square(matrix.shape)
         # The caller's own preconditioner expects the caller's order.
         if isinstance(self._precond, str) and (order := better_order(matrix)) is not None:
@@ -218,7 +221,7 @@ class Solver:
     def _updated_system(self, old: System, A: Any, stopwatch: Stopwatch) -> System:
         if is_operator(A) or not isinstance(old, MatrixSystem):
             raise ValueError("update works on matrices, not linear operators; make a new Solver")
-        matrix = read_matrix(A, self._device, transfer=stopwatch.move)
+        matrix = read_matrix(A, self._device, timing=stopwatch.timing("transfer"))
         if old.numbering and matrix.shape == old.matrix.shape:
             matrix = renumbered(matrix, old.numbering.order)[0]
         if not same_pattern(matrix.pattern, old.matrix.pattern):

@@ -24,11 +24,9 @@ class Stopwatch:
         yield
         self.times[phase] += perf_counter() - started - (sum(self.times.values()) - claimed)
 
-    def move(
-        self, array: Array, device: Device, dtype: DTypeLike | None = None, *, copy: bool = False
-    ) -> Array:
+    def move(self, array: Array, device: Device, dtype: DTypeLike | None = None) -> Array:
         """Moves an array, and counts the time as transfer if it changes device."""
         if select.device_of(array) is device:
-            return move(array, device, dtype, copy=copy)
+            return move(array, device, dtype)
         with self.timing("transfer"):
             return move(array, device, dtype)

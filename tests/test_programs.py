@@ -107,7 +107,8 @@ def test_the_benchmarks_run(device, capsys, monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "argv", ["benchmarks", *options.split(), f"--chart={tmp_path}/c.svg"])
     runpy.run_module("benchmarks", run_name="__main__")
     output = capsys.readouterr().out
-    assert (output.count("| poisson3d |"), output.count("| nrm2 |")) == (5, 1)
+    assert (output.count("| poisson3d |"), output.count("| nrm2 |")) == (8, 1)
+    assert "Where a peer wins" in output
     assert "mesh2d" in (tmp_path / "c.svg").read_text("utf-8")
 
 

@@ -45,7 +45,7 @@ class RankSystem(MatrixSystem):
             own, outer = _split(
                 sp.csr_array(arrays, rows.shape), *starts[comm.rank : comm.rank + 2]
             )
-            block = read_matrix(own, self.device, transfer=stopwatch.move).fastest()
+            block = read_matrix(own, self.device, timing=stopwatch.timing("transfer")).fastest()
             del own
         self.coupling = Coupling(ranks, starts, *outer)
         self.matrix = RankMatrix(block, self.coupling)

@@ -85,7 +85,10 @@ class Cuda(Gpu):
         target.data.copy_from_device_async(source.data, source.nbytes)
 
     def upload(self, array: np.ndarray) -> Array:
-        return transfers.upload(self, array)
+        return transfers.upload(self, [array])[0]
+
+    def upload_all(self, arrays: list[np.ndarray]) -> list[Array]:
+        return transfers.upload(self, arrays)
 
     def download(self, array: Array) -> np.ndarray:
         return transfers.download(self, array)

@@ -39,6 +39,9 @@ class Device(ABC):
     def upload(self, array: np.ndarray) -> Array:
         """A contiguous copy of a host array."""
 
+    def upload_all(self, arrays: list[np.ndarray]) -> list[Array]:
+        return [self.upload(array) for array in arrays]
+
     @abstractmethod
     def download(self, array: Array) -> np.ndarray:
         """The array on the host, once pending work is done. The CPU does not copy it."""

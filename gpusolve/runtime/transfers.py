@@ -6,30 +6,33 @@ The driver would stage ordinary memory itself, but on one thread only.
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.threads import pool
 
-LARGEST_REPORT, SMALLEST_STAGED, PIECE_BYTES, STAGING_THREADS = 2**12, 2**21, 2**24, 16
+LARGEST_REPORT, SMALLEST_STAGED, PIECE = 2**12, 2**22, 2**21  # in bytes
+THREADS, PIECES_IN_FLIGHT = 12, 2
 
 _reports = threading.local()
 
 
-def upload(device: Device, array: np.ndarray) -> Array:
-    copy, host = device.empty(array.shape, array.dtype), np.require(array, requirements="C")
-    if host.nbytes < SMALLEST_STAGED:
-        copy.set(host)
-        return copy
-    source, target = host.reshape(-1), copy.reshape(-1)
-    for span, staging in _pieces(device, source):
-        _copy_on_threads(source[span], staging)
-        device.synchronize()  # the piece before has arrived meanwhile
-        device.store(staging, target[span])
-    device.synchronize()
-    return copy
+def upload(device: Device, arrays: list[np.ndarray]) -> list[Array]:
+    """Several at once, since waking the threads takes as long as moving megabytes."""
+    pairs = [(np.require(a, requirements="C"), device.empty(a.shape, a.dtype)) for a in arrays]
+
+    def send(host: np.ndarray, staging: np.ndarray, part: Array) -> None:
+        staging[...] = host
+        device.store(staging, part)
+
+    if sum(array.nbytes for array in arrays) >= SMALLEST_STAGED:
+        _in_pieces(device, pairs, send)
+    else:
+        for host, copy in pairs:
+            copy.set(host)
+    return [copy for _, copy in pairs]
 
 
 def download(device: Device, array: Array) -> np.ndarray:
@@ -37,12 +40,14 @@ def download(device: Device, array: Array) -> np.ndarray:
         return array.get()
     if array.nbytes <= LARGEST_REPORT:
         return _report(device, array)
-    host = np.empty(array.shape, array.dtype)
-    source, target = array.reshape(-1), host.reshape(-1)
-    for span, staging in _pieces(device, target):
-        device.fetch(source[span], staging)
+
+    def receive(host: np.ndarray, staging: np.ndarray, part: Array) -> None:
+        device.fetch(part, staging)
         device.synchronize()
-        _copy_on_threads(staging, target[span])
+        host[...] = staging
+
+    host = np.empty(array.shape, array.dtype)
+    _in_pieces(device, [(host, array)], receive)
     return host
 
 
@@ -56,18 +61,30 @@ def _report(device: Device, array: Array) -> np.ndarray:
     return np.ndarray(array.shape, array.dtype, _reports.room).copy()
 
 
-def _pieces(device: Device, host: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """Parts of `host`, each with pinned memory that the part before does not use."""
-    length = PIECE_BYTES // host.itemsize
-    rooms = [device.pinned(min(length, host.size), host.dtype) for _ in range(2)]
-    for number, first in enumerate(range(0, host.size, length)):
-        yield slice(first, first + length), rooms[number % 2][: host.size - first]
+def _in_pieces(
+    device: Device,
+    pairs: list[tuple[np.ndarray, Array]],
+    move: Callable[[np.ndarray, np.ndarray, Array], None],
+) -> None:
+    """Each thread moves its pieces all the way, so some are on the bus while others are staged."""
+    cuda, stream = device.xp.cuda, device.xp.cuda.get_current_stream()
+    pieces = [
+        (host.reshape(-1)[first : first + PIECE // host.itemsize], array, first)
+        for host, array in pairs
+        for first in range(0, host.size, PIECE // host.itemsize)
+    ]
+    card, slots = cuda.runtime.getDevice(), min(len(pieces), THREADS * PIECES_IN_FLIGHT)
+    staging = device.pinned(slots * PIECE, np.uint8).reshape(slots, PIECE)
 
+    def work(thread: int) -> None:
+        with cuda.Device(card), stream:
+            for number in range(thread, len(pieces), THREADS):
+                host, array, first = pieces[number]
+                if number >= slots and number % slots == thread:
+                    stream.synchronize()  # its slots are all in use
+                room = staging[number % slots, : host.nbytes].view(host.dtype)
+                move(host, room, device.part(array, first, host.size))
+            stream.synchronize()
 
-def _copy_on_threads(source: np.ndarray, target: np.ndarray) -> None:
-    length = -(-source.size // STAGING_THREADS)
-
-    def copy(k: int) -> None:
-        target[k * length : (k + 1) * length] = source[k * length : (k + 1) * length]
-
-    pool().map(copy, STAGING_THREADS)
+    stream.synchronize()  # a per-thread default stream would not order the other threads' copies
+    pool().map(work, min(len(pieces), THREADS))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -32,12 +32,13 @@ def entry_count(A: Any) -> int:
 
 
 def read_matrix(
-    A: Any, device: Device, *, keep: bool = True, transfer: Callable[..., Array] = move
+    A: Any, device: Device, *, keep: bool = True, timing: AbstractContextManager[Any] | None = None
 ) -> Matrix:
     """`A` on `device`, which is active.
 
     To `keep` it is to copy it, with sorted rows, no duplicates and 32-bit indices. Otherwise it
-    may share the caller's arrays, and is only fit for products.
+    may share the caller's arrays, and is only fit for products. `timing` is entered while
+    the arrays change device.
     """
     with home_of(A).activate():
         if keep and is_sparse(A):
@@ -47,9 +48,16 @@ def read_matrix(
         _check_size(shape, indices.size)
     index_type = np.result_type(indptr.dtype, indices.dtype, np.int32)
     narrows = keep and index_type != np.int32  # only once checked, or a bad index could wrap
-    indptr = transfer(indptr, device, index_type, copy=keep and not narrows)
-    indices = transfer(indices, device, index_type, copy=keep and not narrows)
-    values = transfer(values, device, float_type(values.dtype, "A"), copy=keep)
+    wanted = [(indptr, index_type), (indices, index_type), (values, float_type(values.dtype, "A"))]
+    if select.device_of(values) is device:
+        indptr, indices, values = (
+            move(array, device, dtype, copy=keep and not (narrows and dtype == index_type))
+            for array, dtype in wanted
+        )
+    else:
+        with timing or nullcontext():
+            on_host = [move(array, CPU, dtype) for array, dtype in wanted]
+            indptr, indices, values = on_host if device is CPU else device.upload_all(on_host)
     layout = validate(device, shape, indptr, indices, values)
     if narrows:
         indptr, indices = indptr.astype(np.int32), indices.astype(np.int32)

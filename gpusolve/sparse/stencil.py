@@ -101,9 +101,10 @@ def fill_diagonals(
     form: Diagonals,
 ) -> None:
     for first in range(np.int64(start), np.int64(stop), ROWS_AT_ONCE):
+        last = min(first + ROWS_AT_ONCE, int(np.int64(stop)))
         for diagonal in range(len(form.values)):
             offset, entries = form.offsets[diagonal], form.values[diagonal]
-            for i in range(first, min(first + ROWS_AT_ONCE, np.int64(stop))):
+            for i in range(first, last):
                 row = np.uint64(i)
                 k = indptr[row] + diagonal  # where it is if the row is full and sorted
                 if k >= indptr[row + np.uint64(1)] or indices[np.uint64(k)] != i + offset:

@@ -131,7 +131,7 @@ def test_importing_loads_no_compiler_and_no_framework():
 @pytest.mark.skipif(not has_gpu(), reason="needs a GPU")
 def test_cuda_transfers_in_pieces(rng, monkeypatch):
     card = select.gpu()
-    for name, size in (("SMALLEST_STAGED", 1), ("PIECE_BYTES", 800)):
+    for name, size in (("SMALLEST_STAGED", 1), ("PIECE", 80)):
         monkeypatch.setattr(transfers, name, size)
     for array in (rng.random(3), rng.random((267, 3)), rng.integers(9, size=3001, dtype="i4")[::2]):
         assert np.array_equal(card.upload(array).get(), array)
