@@ -52,7 +52,8 @@ class Engine:
         """Gets the first choice ready for one column. This may spoil `previous`."""
         first, system, workshop = self.plan[0], self.system, self.workshop
         can_run = system.n and not misfit(first, system) and not workshop.lacks(first)
-        if can_run and workshop.is_all_ours(first):
+        suits_a = isinstance(first.precond, str | Preconditioner)  # another M may need a complex b
+        if can_run and suits_a and workshop.is_all_ours(first):
             if previous is not None:
                 workshop.take_over_graph(first, previous.workshop)
             workshop.driver(first, system.device, system.dtype)

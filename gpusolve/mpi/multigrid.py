@@ -16,6 +16,7 @@ from gpusolve.precond.amg.cycle import Level
 from gpusolve.precond.amg.dense import largest_dense
 from gpusolve.precond.amg.laplacian import Laplacian
 from gpusolve.precond.amg.multigrid import Multigrid
+from gpusolve.runtime.cpu import CPU
 from gpusolve.runtime.device import Array
 from gpusolve.sparse.diagonals import Diagonals
 from gpusolve.sparse.pattern import Pattern
@@ -72,8 +73,14 @@ class RankMultigrid(Multigrid):
     def _weakened(self, A: Any, shrinkage: float) -> Any:
         if not isinstance(A, RankLaplacian):
             return super()._weakened(A, shrinkage)
-        size = A.block.sizes(A.elsewhere())
-        return A._replace(block=with_weaker_chains(A.block, size, self._sign, shrinkage))
+        (block, coupling), rule = A, (self._sign, shrinkage)
+        size = block.sizes(A.elsewhere())
+        # The links to other ranks, as a matrix whose columns follow its rows.
+        outer, on_host = coupling.matrix, self.device.download(size)
+        sizes = np.concatenate([on_host[coupling.boundary], coupling.halo_of(on_host)])
+        links = Pattern(CPU, sizes.size, outer.indptr, outer.indices + outer.shape[0])
+        outer.data = with_weaker_chains(Laplacian(links, outer.data, None), sizes, *rule).values
+        return RankLaplacian(with_weaker_chains(block, size, *rule), coupling)
 
     def _level(self, A: Any, coarsening: Coarsening | None, form: Diagonals | None) -> Level:
         if not isinstance(A, RankLaplacian):

@@ -13,7 +13,7 @@ from gpusolve.runtime.cpu import CPU
 from gpusolve.runtime.device import Device
 
 DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
-SMALLEST_FOR_GPU = 10_000  # stored entries; below this, launches cost more than the CPU's work
+SMALLEST_FOR_GPU = 2_500  # stored entries; below this, launches cost more than the CPU's work
 
 
 class NoGpuError(RuntimeError):
