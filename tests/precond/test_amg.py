@@ -202,3 +202,15 @@ def test_a_chain_that_is_not_dominant_keeps_a_positive_cycle():
     A = sp.csr_array(line(n) - 0.9 * (np.pi / (n + 1)) ** 2 * sp.eye_array(n))
     assert np.linalg.eigvalsh(A.toarray()).min() > 0
     assert np.linalg.eigvalsh(precond.amg(A, device="cpu") @ np.eye(n)).min() > 0
+
+
+def test_rough_coefficients_are_not_taken_for_anisotropy(device, rng):
+    m = device.size(400, 50)
+    links = sp.triu(grid(m), 1).tocoo()
+    links.data *= np.exp(3 * rng.standard_normal(links.nnz))
+    A = sp.csr_array(links + links.T)
+    A = A - sp.diags_array(A.sum(axis=1))
+    b = A @ rng.standard_normal(m * m)
+    _, result, x = solve_with_amg(device, A, b)
+    assert true_residual(A, x, b) <= 1e-8
+    assert result.iterations <= 27

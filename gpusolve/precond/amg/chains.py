@@ -17,12 +17,17 @@ from gpusolve.sparse.system import MatrixSystem
 
 LEAST_SHARE, CHAIN_SHARE = 0.3, 0.5  # as in chains.cu; a square grid's links have 0.25
 LONGEST = 4  # two passes of matching
+# Of the diagonal. Under rough coefficients, pieces end at weak links, which need no correction.
+WIDEST_RANGE = 4.5
 
 
-def stays_definite(system: MatrixSystem) -> bool:
-    """Whether it does so with weaker links: diagonal dominance ensures that."""
-    dominates = system.survey.facts.coupling <= 1 + 6 * float(np.finfo(system.dtype).eps)
-    return bool(system.hermitian) and dominates and system.dtype.kind == "f"
+def suits_weaker_chains(system: MatrixSystem) -> bool:
+    """Diagonal dominance keeps the coarse matrix definite, whichever links are weakened."""
+    survey, rounding = system.survey, 6 * float(np.finfo(system.dtype).eps)
+    is_safe = (
+        system.hermitian and system.dtype.kind == "f" and survey.facts.coupling <= 1 + rounding
+    )
+    return bool(is_safe) and survey.diagonal_range <= WIDEST_RANGE
 
 
 def with_weaker_chains(A: Laplacian, size: Array, sign: float, shrinkage: float) -> Laplacian:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpusolve.blas.updates import multiply
-from gpusolve.precond.amg.chains import stays_definite, with_weaker_chains
+from gpusolve.precond.amg.chains import suits_weaker_chains, with_weaker_chains
 from gpusolve.precond.amg.coarsening import Coarsening, coarsen
 from gpusolve.precond.amg.cycle import Cycle, Level
 from gpusolve.precond.amg.dense import DenseInverse, largest_dense
@@ -71,7 +71,7 @@ class Multigrid(Preconditioner):
 
         lent = [level.coarsening for level in previous.levels] if previous else []
         is_grid = is_balanced and _has_even_rows(system)
-        weakens = is_grid and self._scaling is None and stays_definite(system)
+        weakens = is_grid and self._scaling is None and suits_weaker_chains(system)
         matrices, coarsenings = self._descend(self._finest(fine), [*filter(None, lent)], weakens)
         # From the coarsest up: a GPU inverts that one while the host launches the rest.
         self.levels: list[Level] = []
