@@ -39,7 +39,7 @@ def test_update_reuses_the_coarsening(device, rng, monkeypatch):
     solver = Solver(A, precond="amg", device=device.name)
     before = solver.solve(b)
     for name in ("coarsen", "coarsen_repeatedly"):
-        monkeypatch.setattr(sys.modules["gpusolve.precond.amg.multigrid"], name, None)
+        monkeypatch.setattr(sys.modules["gpusolve.precond.amg.hierarchy"], name, None)
     solver.update(2 * A)
     after = solver.solve(b)
     assert after.iterations == before.iterations

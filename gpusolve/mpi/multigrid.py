@@ -14,8 +14,8 @@ from gpusolve.precond.amg.chains import with_weaker_chains
 from gpusolve.precond.amg.coarsening import STALLED, Coarsening, aggregate
 from gpusolve.precond.amg.cycle import Level
 from gpusolve.precond.amg.dense import largest_dense
+from gpusolve.precond.amg.hierarchy import Hierarchy
 from gpusolve.precond.amg.laplacian import Laplacian
-from gpusolve.precond.amg.multigrid import Multigrid
 from gpusolve.runtime.cpu import CPU
 from gpusolve.runtime.device import Array
 from gpusolve.sparse.diagonals import Diagonals
@@ -37,13 +37,13 @@ class RankLaplacian(NamedTuple):
         return self.block.pattern.device.upload(self.coupling.row_totals(self.block.row_sums.dtype))
 
 
-class RankMultigrid(Multigrid):
+class RankHierarchy(Hierarchy):
     def __init__(self, system: RankSystem) -> None:
         self._ranks, self._coupling = system.coupling.ranks, system.coupling
         super().__init__(system)
 
     def _dense_limit(self) -> int:
-        return min(self._ranks.comm.allgather(largest_dense(self.device)))
+        return min(self._ranks.comm.allgather(largest_dense(self._device)))
 
     def _finest(self, block: Laplacian) -> Any:
         return RankLaplacian(block, self._coupling)
@@ -51,7 +51,7 @@ class RankMultigrid(Multigrid):
     def _coarsen(self, A: Any, only_one: bool) -> list[tuple[Coarsening, Any]]:
         if not isinstance(A, RankLaplacian):
             return super()._coarsen(A, only_one)
-        (block, coupling), ranks, device = A, self._ranks, self.device
+        (block, coupling), ranks, device = A, self._ranks, self._device
         share = self._small * block.n // max(A.n, 1)
         graph = aggregate(
             block, block.sizes(A.elsewhere()), self._sign, True, share, coupling.first > 0
@@ -76,7 +76,7 @@ class RankMultigrid(Multigrid):
         (block, coupling), rule = A, (self._sign, shrinkage)
         size = block.sizes(A.elsewhere())
         # The links to other ranks, as a matrix whose columns follow its rows.
-        outer, on_host = coupling.matrix, self.device.download(size)
+        outer, on_host = coupling.matrix, self._device.download(size)
         sizes = np.concatenate([on_host[coupling.boundary], coupling.halo_of(on_host)])
         links = Pattern(CPU, sizes.size, outer.indptr, outer.indices + outer.shape[0])
         outer.data = with_weaker_chains(Laplacian(links, outer.data, None), sizes, *rule).values
@@ -85,15 +85,15 @@ class RankMultigrid(Multigrid):
     def _level(self, A: Any, coarsening: Coarsening | None, form: Diagonals | None) -> Level:
         if not isinstance(A, RankLaplacian):
             return super()._level(A, coarsening, form)
-        block, smoother = A.block.for_cycle(self._unit, self._real, form, A.elsewhere())
-        matrix = RankMatrix(block if form else self._fastest(block), A.coupling, self._unit)
+        block, smoother = A.block.for_cycle(self.unit, self._real, form, A.elsewhere())
+        matrix = RankMatrix(block if form else self._fastest(block), A.coupling, self.unit)
         return Level(matrix, smoother, coarsening)
 
     def _galerkin(
         self, fine: RankLaplacian, coarsening: Coarsening, values: Array, starts: np.ndarray
     ) -> RankLaplacian:
         """Pᵀ·A·P, with its entries between ranks."""
-        (block, coupling), device = fine, self.device
+        (block, coupling), device = fine, self._device
         labels = device.download(coarsening.labels)
         numbers = np.where(labels < 0, -1, labels + starts[self._ranks.comm.rank])
         rows, places, entries = coupling.entries()
@@ -107,7 +107,7 @@ class RankMultigrid(Multigrid):
         return RankLaplacian(coarsening.galerkin(block, values), outer)
 
     def _gathered(self, A: RankLaplacian) -> Laplacian:
-        (block, coupling), device, n = A, self.device, A.n
+        (block, coupling), device, n = A, self._device, A.n
         indptr, indices, values, row_sums = map(device.download, block.arrays)
         own = sp.csr_array((values, indices + coupling.first, indptr), (block.n, n))
         rows, places, entries = coupling.entries()

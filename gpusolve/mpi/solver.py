@@ -16,9 +16,10 @@ from gpusolve.engine import Engine, Request
 from gpusolve.exchange import like, native
 from gpusolve.krylov.refinement import Observers
 from gpusolve.mpi.agreement import all_or_none, require_same
-from gpusolve.mpi.multigrid import RankMultigrid
+from gpusolve.mpi.multigrid import RankHierarchy
 from gpusolve.mpi.placement import place
 from gpusolve.mpi.system import RankSystem
+from gpusolve.precond.amg.multigrid import Multigrid
 from gpusolve.precond.incomplete.factors import IncompleteCholesky
 from gpusolve.progress import Progress
 from gpusolve.result import Result
@@ -156,7 +157,7 @@ class Solver:
             return [first._replace(precond=factors, reason=reason)]
         if name == "auto" and system.survey.facts.coupling <= DOMINANT_COUPLING:
             return [first._replace(reason="the diagonal dominates, so few iterations are needed")]
-        multigrid = first._replace(precond=RankMultigrid(system))
+        multigrid = first._replace(precond=Multigrid(system, RankHierarchy(system)))
         if name == "amg":
             return [multigrid._replace(reason=reason)]
         return [multigrid._replace(reason="Jacobi would need many iterations"), first]

@@ -22,6 +22,7 @@ USUAL = {
     "largest_asymmetry<double, double>": "sparse/symmetry.cu",
     "size_rows<double, double>": "precond/amg/laplacian.cu",
     "product<Csr<float, int, 0>, double>": "sparse/products.cu",
+    "weaken_links": "precond/amg/chains.cu",
     "invert_dense<double>": "precond/amg/dense.cu",
     "cast_rows<double, double, float, float>": "precond/amg/laplacian.cu",
     "sum_squares<double>": "blas/norm.cu",
