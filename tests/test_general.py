@@ -123,3 +123,10 @@ def test_the_adjoint(device, rng, build):
 def test_public_matrices(name):
     A, b = real_matrix(name)
     assert true_residual(A, solve(A, b), b) <= 1e-8
+
+
+def test_a_run_that_converged_only_in_its_recurrence_is_retried(rng):
+    A, b = real_matrix("tumorAntiAngiogenesis_2")  # a third of these would give up at 2e-7
+    for _ in range(12):
+        nearby = b * (1 + 1e-14 * rng.standard_normal(b.size))
+        assert true_residual(A, solve(A, nearby), nearby) <= 1e-8

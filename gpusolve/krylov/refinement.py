@@ -25,8 +25,9 @@ from gpusolve.sparse.system import System
 SUCCESSES = ("converged", "least_squares", "precision_limit")
 DEEPEST_RUN = 1e-15  # one run cannot gain more than double precision holds
 ROUNDINGS = 100  # a residual within this many is at the floor
-# After a breakdown, restarts still remove rounding errors that the rest of the residual hides.
-MOST_POLISHES = 8
+# Of runs that their own rounding may have spoilt: they broke down, or converged only in their own
+# recurrence. Another run rounds differently.
+MOST_RETRIES = 8
 WORST_KEPT = 1e4  # CG's residual rises for a while even as its error falls
 
 
@@ -68,7 +69,7 @@ class Refinement:
         self.x = self._zeros() if x0 is None else self._corrected(None, 1.0, x0.copy())
         self.residual, self._r = self._judge.measure(None if x0 is None else self.x)
         self.history = [self.relative_residual]
-        self._polishes = 0
+        self._retries = 0
         self._margin = 1.0 if dtype == b.dtype else 0.9  # rounding x adds to the residual
 
     @property
@@ -161,15 +162,23 @@ class Refinement:
         cycle_has_ended = ending == "maxiter" and self.iterations < maxiter
         if (cycle_has_ended or ending == "breakdown") and gain > 1 + 1e-12:
             return None
-        if ending == "breakdown" and norms and gain >= 1 and self._polishes < MOST_POLISHES:
-            self._polishes += 1
-            return None
         if ending == "converged" and gain >= 2:
             self._margin = 0.25
             return None
+        if ending == "breakdown" and norms and gain >= 1 and self._may_retry():
+            return None
         if ending != "converged" and not cycle_has_ended:
             return ending
-        return "precision_limit" if self._is_at_floor(aim.scale, method.solution()) else "stagnated"
+        if self._is_at_floor(aim.scale, method.solution()):
+            return "precision_limit"
+        if ending == "converged" and self._may_retry():
+            self._margin = self.residual.excess / 2 ** (self._retries + 1)  # a shorter run
+            return None
+        return "stagnated"
+
+    def _may_retry(self) -> bool:
+        self._retries += 1
+        return self._retries <= MOST_RETRIES
 
     def _zeros(self) -> Array:
         return self._device.zeros(self._b.size, self._dtype)
