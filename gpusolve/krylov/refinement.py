@@ -90,12 +90,13 @@ class Refinement:
 
     def improve(self, driver: Driver, maxiter: int, observers: Observers) -> str:
         """Corrects x until it passes, `maxiter` is reached in all, or the method gives up."""
-        began, patience = self.iterations, driver.method.patience
+        best, best_at = math.inf, 0  # of true residuals: a recurrence may have claimed less
         while not (status := self.verdict()):
             if self.iterations >= maxiter:
                 return "maxiter"
-            is_overdue = driver.method.cycle_length and self.iterations - began > patience
-            if is_overdue and self.history[-1] > PROGRESS * self.history[-1 - patience]:
+            if self.residual.monitored <= PROGRESS * best:
+                best, best_at = self.residual.monitored, self.iterations
+            if driver.method.cycle_length and self.iterations - best_at > driver.method.patience:
                 return "stagnated"
             if status := self._correct_once(driver, maxiter, observers):
                 break
