@@ -13,7 +13,7 @@ from gpusolve.runtime.signature import cuda_type
 MOST_DIAGONALS = 32
 TABLE_ROWS = 256
 _BLOCK = 1024  # rows at a time, so that their sums stay in the L1 cache
-_STRIDE = np.uint64(16)  # classes that one instruction compares
+_STRIDE, _LONG_STRIDE = np.uint64(16), np.uint64(128)  # classes that are compared at once
 
 
 class Diagonals(NamedTuple):
@@ -157,13 +157,18 @@ def _term(entry: complex, other: complex, own: complex, row_sums: Array | None) 
 
 @jit
 def _next_unusual(row_class: Array, usual: int, i: np.uint64, stop: np.uint64) -> np.uint64:
-    while usual >= 0 and i + _STRIDE <= stop:
-        differs = np.uint8(0)
-        for step in range(_STRIDE):
-            differs = np.uint8(differs | row_class[i + step] ^ np.uint8(usual))
-        if differs:
-            break
+    while usual >= 0 and i + _LONG_STRIDE <= stop and _all_are(row_class, usual, i, _LONG_STRIDE):
+        i += _LONG_STRIDE
+    while usual >= 0 and i + _STRIDE <= stop and _all_are(row_class, usual, i, _STRIDE):
         i += _STRIDE
     while i < stop and row_class[i] == usual:
         i += np.uint64(1)
     return i
+
+
+@jit
+def _all_are(row_class: Array, usual: int, i: np.uint64, count: np.uint64) -> bool:
+    differs = np.uint8(0)
+    for step in range(count):
+        differs = np.uint8(differs | row_class[i + step] ^ np.uint8(usual))
+    return not differs

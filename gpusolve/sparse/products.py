@@ -1,4 +1,4 @@
-"""Twins of the products. Each multiplies a chunk of rows, then finishes it from the cache."""
+"""Twins of the products. Each multiplies a block of rows, then finishes it from the cache."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpusolve.runtime.device import Array
-from gpusolve.runtime.kernel import jit_by_type, kernel
+from gpusolve.runtime.kernel import jit, jit_by_type, kernel
 from gpusolve.runtime.signature import cuda_type
 from gpusolve.sparse.columns import Columns, csr_columns, diagonal_columns
 from gpusolve.sparse.csr import Csr, csr_rows
 from gpusolve.sparse.diagonals import diagonal_rows, tabled_rows
+
+_BLOCK = np.uint64(2048)
 
 
 class Computed(NamedTuple):
@@ -57,6 +59,19 @@ def multiply_rows(start: int, stop: int, A: Any, x: Array, y: Array) -> Callable
     return diagonals if A.types[A.fields.index("row_class")].name == "none" else tabled
 
 
+@jit
+def block_starts(start: int, stop: int) -> range:
+    return range(start, stop, _BLOCK)
+
+
+@jit
+def multiplied(first: int, stop: int, A: Any, x: Array, y: Array) -> range:
+    """Works out y = A·x for the block that starts at `first`, and returns its rows."""
+    last = min(first + _BLOCK, stop)
+    multiply_rows(first, last, A, x, y)
+    return range(first, last)
+
+
 @kernel(overlaps=True)
 def product(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
     multiply_rows(start, stop, A, x, y)
@@ -64,15 +79,15 @@ def product(start: int, stop: int, A: Any, x: Array, y: Array) -> None:
 
 @kernel(reorder=True, overlaps=True)
 def product_dot(start: int, stop: int, A: Any, x: Array, y: Array, w: Array) -> complex:
-    multiply_rows(start, stop, A, x, y)
     total = 0.0
-    for i in range(start, stop):
-        total += np.conj(w[i]) * y[i]
+    for first in block_starts(start, stop):
+        for i in multiplied(first, stop, A, x, y):
+            total += np.conj(w[i]) * y[i]
     return total
 
 
 @kernel(overlaps=True, loops=True)
 def residual(start: int, stop: int, A: Any, x: Array, b: Array, r: Array) -> None:
-    multiply_rows(start, stop, A, x, r)
-    for i in range(start, stop):
-        r[i] = b[i] - r[i]
+    for first in block_starts(start, stop):
+        for i in multiplied(first, stop, A, x, r):
+            r[i] = b[i] - r[i]

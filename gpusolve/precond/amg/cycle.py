@@ -14,7 +14,7 @@ from gpusolve.runtime.device import Action, Array
 from gpusolve.runtime.kernel import kernel
 from gpusolve.sparse.columns import interleaved
 from gpusolve.sparse.matrix import Matrix
-from gpusolve.sparse.products import multiply_rows
+from gpusolve.sparse.products import block_starts, multiplied
 
 
 class Level(NamedTuple):
@@ -131,10 +131,10 @@ def descend(
     b: Array,
     x: Array,
 ) -> None:
-    multiply_rows(start, stop, restriction, r, b)
     weight = smoother.dtype.type(weight)
-    for i in range(start, stop):
-        x[i] = weight * smoother[i] * b[i]
+    for first in block_starts(start, stop):
+        for i in multiplied(first, stop, restriction, r, b):
+            x[i] = weight * smoother[i] * b[i]
 
 
 @kernel(overlaps=True, loops=True)
@@ -149,11 +149,11 @@ def revisit(
     rest: Array,
     x: Array,
 ) -> None:
-    multiply_rows(start, stop, A, y, rest)
     weight = smoother.dtype.type(weight)
-    for i in range(start, stop):
-        rest[i] = b[i] - rest[i]
-        x[i] = weight * smoother[i] * rest[i]
+    for first in block_starts(start, stop):
+        for i in multiplied(first, stop, A, y, rest):
+            rest[i] = b[i] - rest[i]
+            x[i] = weight * smoother[i] * rest[i]
 
 
 @kernel(items_per_thread=IN_FLIGHT, overlaps=True)
@@ -177,9 +177,9 @@ def smooth(
     base: Array | None,
     out: Array,
 ) -> None:
-    multiply_rows(start, stop, A, x, out)
     weight, scale = smoother.dtype.type(weight), out.dtype.type(scale).real
-    for i in range(start, stop):
-        out[i] = scale * (x[i] + weight * smoother[i] * (b[i] - out[i]))
-        if base is not None:
-            out[i] += base[i]
+    for first in block_starts(start, stop):
+        for i in multiplied(first, stop, A, x, out):
+            out[i] = scale * (x[i] + weight * smoother[i] * (b[i] - out[i]))
+            if base is not None:
+                out[i] += base[i]

@@ -31,10 +31,21 @@ def match(
     """Each row's aggregate, or -1 where `size` is 0, and their number."""
     n, graph = size.size, (entries.indptr, entries.indices, values, size, sign)
     best, later, mate = np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n, np.int32)
-    strides = _strides(entries, origin)
+    strides, inverse_size = _strides(entries, origin), np.empty(n)
+    device.run(_invert, n, size, inverse_size)
     for round_ in range(ROUNDS):
         proposals = later if round_ else best
-        arguments = (*graph, not symmetric, strides, round_, mate, best, proposals)
+        arguments = (
+            *graph[:3],
+            inverse_size,
+            sign,
+            not symmetric,
+            strides,
+            round_,
+            mate,
+            best,
+            proposals,
+        )
         if symmetric:
             device.run(_propose_by_row, n, *arguments)
         else:
@@ -65,10 +76,20 @@ def _bits(x: float) -> np.int64:
 def _tie_break(low: int, distance: int, strides: tuple[int, int, int]) -> int:
     nearness = 31 + 1023 - (np.float64(distance).view(np.int64) >> 52)
     along = np.uint32(low)
-    if distance == 1 or distance == strides[0]:
-        along %= np.uint32(strides[0] if distance == 1 else strides[1])
-    is_even = ~np.int64(along // np.uint32(distance)) & 1
+    if distance == 1:
+        along = np.uint32(along % np.uint32(strides[0]))
+    else:
+        if distance == strides[0] and along >= strides[1]:
+            along = np.uint32(along % np.uint32(strides[1]))
+        along = np.uint32(along // np.uint32(distance))
+    is_even = ~np.int64(along) & 1
     return is_even << 51 | nearness << 46 | (scramble(low * 31337 + distance) & 0x3FFF) << 32
+
+
+@cpu_kernel
+def _invert(start: int, stop: int, size: Array, inverse: Array) -> None:
+    for i in range(start, stop):
+        inverse[i] = 1 / size[i] if size[i] else 0.0
 
 
 @cpu_kernel
@@ -78,7 +99,7 @@ def _propose_by_row(
     indptr: Array,
     indices: Array,
     values: Array,
-    size: Array,
+    inverse_size: Array,
     sign: float,
     both_ends: bool,
     strides: tuple[int, int, int],
@@ -89,20 +110,18 @@ def _propose_by_row(
 ) -> None:
     """In a symmetric matrix each row sees all its edges, so threads need not write to others."""
     for i in range(start, stop):
-        if mate[i] or size[i] == 0:
+        if mate[i] or inverse_size[i] == 0:
             continue
-        row, top = np.int64(i), proposals[i]
+        row, top, own = np.int64(i), proposals[i], inverse_size[i]
         for k in entries_of(indptr, i):
             j = np.uint64(indices[k])
-            if j == i or (round_ and mate[j]) or size[j] == 0:
+            column, other = np.int64(j), inverse_size[j]
+            weight = np.float32(-sign * values[k].real * (own + other))
+            if not weight >= WEAKEST_PAIR or j == i or other == 0 or (round_ and mate[j]):
                 continue
-            link, column = -sign * values[k].real, np.int64(j)
-            weight = np.float32(link / size[i] + link / size[j])
             level = _bits(np.float32(1.04) * weight) >> 22 & 511
             key = round_ << ROUND_SHIFT | level << GRADE_SHIFT
-            if not weight >= WEAKEST_PAIR or (
-                key >> GRADE_SHIFT < top >> GRADE_SHIFT and not both_ends
-            ):
+            if key >> GRADE_SHIFT < top >> GRADE_SHIFT and not both_ends:
                 continue
             if round_ and level + FACTOR_OF_FOUR < max(best[i], best[j]) >> GRADE_SHIFT:
                 continue
