@@ -40,19 +40,50 @@ def diagonal_rows(
     x: Array,
     y: Array,
 ) -> None:
-    """Adds diagonal after diagonal, in loops that vectorise."""
-    for first in range(np.int64(start), np.int64(stop), _BLOCK):
-        last = min(first + _BLOCK, np.int64(stop))
+    """Adds three diagonals at a time: with fewer streams in a loop, memory runs at half speed."""
+    count, reach = len(values), max(-offsets[0], offsets[len(values) - 1], 0)
+    for first in range(np.int64(start), np.int64(stop), 2 * _BLOCK):
+        last = min(first + 2 * _BLOCK, np.int64(stop))
         for i in range(np.uint64(first), np.uint64(last)):
             y[i] = _own_term(row_sums, i, x[i])
-        for k in range(len(values)):
+        k, is_inside = 0, reach <= first and last + reach <= len(x)
+        while k < count:
             if row_sums is not None and offsets[k] == 0:
-                continue
-            low, high = max(first, -offsets[k]), min(last, len(x) - offsets[k])
-            sums, entries = y[low : max(low, high)], values[k, low:]
-            own, other = x[low:], x[low + offsets[k] :]
-            for i in range(len(sums)):
-                sums[i] += _term(entries[i], other[i], own[i], row_sums)
+                k += 1
+            elif is_inside and k + 3 <= count:
+                _add_three(first, last, values[k:], offsets, k, row_sums, x, y)
+                k += 3
+            else:
+                low, high = max(first, -offsets[k]), min(last, len(x) - offsets[k])
+                sums, entries = y[low : max(low, high)], values[k, low:]
+                own, other = x[low:], x[low + offsets[k] :]
+                for i in range(len(sums)):
+                    sums[i] += _term(entries[i], other[i], own[i], row_sums)
+                k += 1
+
+
+@jit
+def _add_three(
+    first: int,
+    last: int,
+    values: Array,
+    offsets: tuple[int, ...],
+    k: int,
+    row_sums: Array | None,
+    x: Array,
+    y: Array,
+) -> None:
+    a, b, c, sums, own = (
+        values[0, first:],
+        values[1, first:],
+        values[2, first:],
+        y[first:last],
+        x[first:],
+    )
+    xa, xb, xc = x[first + offsets[k] :], x[first + offsets[k + 1] :], x[first + offsets[k + 2] :]
+    for i in range(len(sums)):
+        two = _term(a[i], xa[i], own[i], row_sums) + _term(b[i], xb[i], own[i], row_sums)
+        sums[i] += two + _term(c[i], xc[i], own[i], row_sums)
 
 
 @jit
