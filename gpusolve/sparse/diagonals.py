@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpusolve.runtime.device import Array
-from gpusolve.runtime.kernel import jit
+from gpusolve.runtime.kernel import jit, jit_by_type
 from gpusolve.runtime.signature import cuda_type
 
 MOST_DIAGONALS = 32
@@ -28,6 +29,14 @@ class Diagonals(NamedTuple):
     def cuda_type(self) -> str:
         tabled, centred = int(self.row_class is not None), int(self.row_sums is not None)
         return f"Diagonals<{cuda_type(self.values)}, {len(self.values)}, {tabled}, {centred}>"
+
+
+class ClassTerms(NamedTuple):
+    """Stands in for the row sums of `tabled_rows`: a row's own term is of_x·x + of_b·b."""
+
+    of_x: Array  # for each class
+    of_b: Array
+    b: Array
 
 
 @jit
@@ -92,7 +101,7 @@ def tabled_rows(
     stop: int,
     table: Array,
     row_class: Array,
-    row_sums: Array | None,
+    row_sums: Array | ClassTerms | None,
     offsets: tuple[int, ...],
     x: Array,
     y: Array,
@@ -109,16 +118,17 @@ def tabled_rows(
         )
         usual = (a if a == c else b) if is_inside else -1
         if is_inside:
-            _alike_rows(first, last, table[:, usual], offsets, row_sums, x, y)
+            _alike_rows(first, last, table[:, usual], offsets, _of_class(row_sums, usual), x, y)
         i = _next_unusual(row_class, usual, np.uint64(first), np.uint64(last))
         while i < np.uint64(last):
             entries, end = table[:, row_class[i]], i + np.uint64(1)
+            own = _of_class(row_sums, row_class[i])
             if i + _STRIDE < np.uint64(last) and row_class[i + _STRIDE] == row_class[i]:
                 end = _next_unusual(row_class, np.int64(row_class[i]), i, np.uint64(last))
             if end - i >= _STRIDE:  # a line along a wall
-                _alike_rows(np.int64(i), np.int64(end), entries, offsets, row_sums, x, y)
+                _alike_rows(np.int64(i), np.int64(end), entries, offsets, own, x, y)
             else:
-                total, end = _own_term(row_sums, i, x[i]), i + np.uint64(1)
+                total, end = _own_term(own, i, x[i]), i + np.uint64(1)
                 for k in range(len(table)):
                     if entries[k] != 0:
                         total += _term(entries[k], x[i + np.uint64(offsets[k])], x[i], row_sums)
@@ -174,9 +184,31 @@ def _stream(
     return entries.dtype.type(0), x[first:]
 
 
-@jit
-def _own_term(row_sums: Array | None, i: int, own: complex) -> complex:
-    return type(own)(0) if row_sums is None else row_sums[i] * own
+@jit_by_type
+def _of_class(row_sums: Any, kind: int) -> Callable[..., Any]:
+    def numbers(row_sums: Any, kind: int) -> Any:
+        return row_sums.of_x[kind], row_sums.of_b[kind], row_sums.b
+
+    def unchanged(row_sums: Any, kind: int) -> Any:
+        return row_sums
+
+    return numbers if hasattr(row_sums, "fields") else unchanged
+
+
+@jit_by_type
+def _own_term(row_sums: Any, i: int, own: complex) -> Callable[..., complex]:
+    def nothing(row_sums: Any, i: int, own: complex) -> complex:
+        return type(own)(0)
+
+    def centred(row_sums: Any, i: int, own: complex) -> complex:
+        return row_sums[i] * own
+
+    def of_class(row_sums: Any, i: int, own: complex) -> complex:
+        return row_sums[0] * own + row_sums[1] * row_sums[2][i]
+
+    return (
+        nothing if row_sums.name == "none" else centred if hasattr(row_sums, "ndim") else of_class
+    )
 
 
 @jit

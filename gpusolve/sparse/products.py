@@ -14,7 +14,7 @@ from gpusolve.sparse.columns import Columns, csr_columns, diagonal_columns
 from gpusolve.sparse.csr import Csr, csr_rows
 from gpusolve.sparse.diagonals import diagonal_rows, tabled_rows
 
-_BLOCK = np.uint64(2048)
+BLOCK_ROWS = np.uint64(2048)
 
 
 class Computed(NamedTuple):
@@ -61,13 +61,13 @@ def multiply_rows(start: int, stop: int, A: Any, x: Array, y: Array) -> Callable
 
 @jit
 def block_starts(start: int, stop: int) -> range:
-    return range(start, stop, _BLOCK)
+    return range(start, stop, BLOCK_ROWS)
 
 
 @jit
 def multiplied(first: int, stop: int, A: Any, x: Array, y: Array) -> range:
     """Works out y = A·x for the block that starts at `first`, and returns its rows."""
-    last = min(first + _BLOCK, stop)
+    last: Any = min(first + BLOCK_ROWS, stop)
     multiply_rows(first, last, A, x, y)
     return range(first, last)
 

@@ -1,20 +1,25 @@
-"""The GPU's shortcuts for small levels must give what the general steps give."""
+"""Each device's shortcuts must give what the general steps give."""
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 
 from gpusolve import gallery, precond
-from gpusolve.precond.amg import fused
+from gpusolve.precond.amg import fused, hierarchy
 from gpusolve.precond.amg.coarsening import coarsen
 from gpusolve.precond.amg.laplacian import Laplacian
 from gpusolve.precond.amg.small_levels import coarsen_repeatedly
 from gpusolve.sparse import prepare
-from tests.reference import grid, magnetic, random_vector, relative_error, star
+from tests.reference import grid, magnetic, neumann, random_vector, relative_error, star
 
 
 def with_dominant_rows(A):
     return sp.csr_array(A + sp.diags_array(100.0 * (np.arange(A.shape[0]) % 11 == 0)))
+
+
+def twisted(m):
+    links = sp.triu(grid(m), 1) * np.exp(0.1j)
+    return sp.csr_array(links + links.conj().T + 4 * sp.eye_array(m * m))
 
 
 MATRICES = {
@@ -29,7 +34,7 @@ MATRICES = {
 @pytest.fixture
 def card(device):
     if device.kind == "cpu":
-        pytest.skip("the CPU takes no shortcuts")
+        pytest.skip("this shortcut is for a GPU")
     return device
 
 
@@ -72,3 +77,16 @@ def test_fused_steps_give_the_same_cycle(card, rng, monkeypatch, name):
     assert M.levels[1].fused
     monkeypatch.setattr(fused, "MOST_ENTRIES", 0)
     assert relative_error(M @ r, precond.amg(card.matrix(A)) @ r) <= 1e-5
+
+
+@pytest.mark.parametrize(
+    "A",
+    [neumann(70), -1e20 * gallery.poisson(17, 18, 19), with_dominant_rows(grid(70)), twisted(70)],
+    ids=["singular", "cube", "dominant rows", "complex"],
+)
+def test_the_cpu_s_tabled_sweeps_give_the_same_cycle(rng, monkeypatch, A):
+    r = A @ random_vector(rng, A.shape[0], np.complex128)
+    M = precond.amg(A, device="cpu")
+    assert isinstance(M.levels[0].A, hierarchy.TabledMatrix)
+    monkeypatch.setattr(hierarchy, "TabledMatrix", lambda A, smoother: A)
+    assert relative_error(A @ (M @ r), A @ (precond.amg(A, device="cpu") @ r)) <= 1e-5

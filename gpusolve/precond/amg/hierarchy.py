@@ -15,6 +15,8 @@ from gpusolve.precond.amg.laplacian import Laplacian
 from gpusolve.precond.amg.scaling import scaling_for
 from gpusolve.precond.amg.schedule import schedule
 from gpusolve.precond.amg.small_levels import coarsen_repeatedly, is_small_on_gpu
+from gpusolve.precond.amg.tabled import TabledMatrix
+from gpusolve.runtime.cpu import CPU
 from gpusolve.runtime.gpu import Gpu
 from gpusolve.sparse.diagonals import Diagonals
 from gpusolve.sparse.matrix import Matrix
@@ -105,6 +107,8 @@ class Hierarchy:
             inverse = DenseInverse(A, self.unit, self._singular, self._shift)
         matrix, smoother = A.for_cycle(self.unit, self._real, form)
         matrix = matrix if form else self._fastest(matrix)
+        if form and form.row_class is not None and self._device is CPU:
+            matrix = TabledMatrix(matrix, smoother)
         fused = coarsening and Fused.of(matrix, coarsening)
         return Level(matrix, smoother, coarsening, inverse, fused)
 
