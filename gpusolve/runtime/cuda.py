@@ -78,7 +78,7 @@ class Cuda(Gpu):
         return array
 
     def part(self, array: Array, start: int, count: int) -> Array:
-        """Slicing takes twice as long."""
+        """A little quicker than slicing, and set-up takes dozens of parts."""
         return cupy.ndarray(count, array.dtype, array.data + start * array.itemsize)
 
     def copy(self, source: Array, target: Array) -> None:

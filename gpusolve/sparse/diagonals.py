@@ -82,13 +82,8 @@ def _add_three(
     x: Array,
     y: Array,
 ) -> None:
-    a, b, c, sums, own = (
-        values[0, first:],
-        values[1, first:],
-        values[2, first:],
-        y[first:last],
-        x[first:],
-    )
+    a, b, c = values[0, first:], values[1, first:], values[2, first:]
+    sums, own = y[first:last], x[first:]
     xa, xb, xc = x[first + offsets[k] :], x[first + offsets[k + 1] :], x[first + offsets[k + 2] :]
     for i in range(len(sums)):
         two = _term(a[i], xa[i], own[i], row_sums) + _term(b[i], xb[i], own[i], row_sums)

@@ -29,23 +29,14 @@ def match(
     origin: int,
 ) -> tuple[Array, int]:
     """Each row's aggregate, or -1 where `size` is 0, and their number."""
-    n, graph = size.size, (entries.indptr, entries.indices, values, size, sign)
+    n, matrix = size.size, (entries.indptr, entries.indices, values)
     best, later, mate = np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n, np.int32)
     strides, inverse_size = _strides(entries, origin), np.empty(n)
     device.run(_invert, n, size, inverse_size)
+    rule = (inverse_size, sign, not symmetric, strides)
     for round_ in range(ROUNDS):
         proposals = later if round_ else best
-        arguments = (
-            *graph[:3],
-            inverse_size,
-            sign,
-            not symmetric,
-            strides,
-            round_,
-            mate,
-            best,
-            proposals,
-        )
+        arguments = (*matrix, *rule, round_, mate, best, proposals)
         if symmetric:
             device.run(_propose_by_row, n, *arguments)
         else:
@@ -55,7 +46,7 @@ def match(
         if not goes_on:
             break
     labels = np.empty(n, np.int32)
-    device.run(_choose_leaders, n, *graph, goes_on, mate, labels)
+    device.run(_choose_leaders, n, *matrix, size, sign, goes_on, mate, labels)
     return labels, _number(labels, mate)
 
 
