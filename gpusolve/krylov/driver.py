@@ -44,9 +44,10 @@ class Driver:
         status = "running"
         while status == "running":
             done = len(history)
-            if after_step is not None or not self._queues:
-                for action in self._step:
-                    action()
+            if not self._queues:
+                self._replay()
+            elif after_step is not None:
+                method.device.perform(*self._step)
             else:
                 steps = min(_steps_worth_queueing(history, target, 6 * self._repeats), limit - done)
                 for _ in range(min(math.ceil(steps / self._repeats), self._most_replays)):

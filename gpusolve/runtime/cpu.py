@@ -2,27 +2,51 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-from itertools import pairwise
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from gpusolve.runtime.device import Action, Array, Device
-from gpusolve.runtime.kernel import Kernel
-from gpusolve.runtime.reduction import Reduction
-from gpusolve.runtime.threads import pool
+from gpusolve.runtime.kernel import Kernel, cpu_kernel
+from gpusolve.runtime.reduction import Max, Reduction
+from gpusolve.runtime.threads import team
 
-SMALLEST_CHUNK = 24_576  # less work than this does not repay waking a thread
+SMALLEST_CHUNK, MOST_SMALL_CHUNKS = 4096, 32  # less work than that does not repay sharing it
 CACHED_CHUNK = 131_072  # a twin's second pass over a chunk this long still finds it in the cache
+FEWEST_SHARED_BYTES = 2**20  # of a copy
 
 
-@lru_cache(maxsize=256)
-def chunks(n: int, serial: bool) -> list[tuple[np.uint64, np.uint64]]:
-    """Cuts 0..n by its length alone, so that no result depends on the number of threads."""
-    count = 1 if serial else max(min(n // SMALLEST_CHUNK, 16), n // CACHED_CHUNK)
-    count = max(count - count % 2, 1)
-    return list(pairwise(np.uint64(n * k // count) for k in range(count + 1)))
+def chunk_count(kernel: Kernel, n: int) -> int:
+    """It depends on the length alone, so that no result depends on the number of threads."""
+    if kernel.large_items:
+        return n
+    count = max(min(n // SMALLEST_CHUNK, MOST_SMALL_CHUNKS), n // CACHED_CHUNK)
+    return 1 if kernel.serial else max(count - count % 2, 1)
+
+
+class Program:
+    """Launches that the team runs one after another. It holds the arrays that they point to."""
+
+    __slots__ = ("_held", "_most_chunks", "_words")
+
+    def __init__(self, words: Array, most_chunks: int, held: Any) -> None:
+        self._words, self._most_chunks, self._held = words, most_chunks, held
+
+    @classmethod
+    def of(cls, kernel: Kernel, n: int, arguments: tuple[Any, ...]) -> tuple[Program, Array]:
+        """One launch, and where it leaves what each chunk returns."""
+        chunks = chunk_count(kernel, n)
+        words, results = kernel.twin.launch(n, chunks, arguments)
+        return cls(words, chunks, (arguments, results)), results
+
+    @classmethod
+    def joined(cls, parts: list[Any]) -> Program:
+        words = np.concatenate([part._words for part in parts])
+        return cls(words, max(part._most_chunks for part in parts), parts)
+
+    def __call__(self) -> None:
+        team().run(self._words, self._most_chunks)
 
 
 class Cpu(Device):
@@ -37,28 +61,46 @@ class Cpu(Device):
         return array
 
     def copy(self, source: Array, target: Array) -> None:
-        source, target, spans = source.reshape(-1), target.reshape(-1), chunks(source.size, False)
-        parts = [slice(*span) for span in spans]
-        pool().map(lambda k: np.copyto(target[parts[k]], source[parts[k]]), len(parts))
+        if source.nbytes < FEWEST_SHARED_BYTES:
+            np.copyto(target, source)
+        else:
+            as_bytes = [array.reshape(-1).view(np.uint8) for array in (source, target)]
+            self.run(_copy, source.nbytes, *as_bytes)
+
+    def replayer(self, actions: list[Action]) -> Action:
+        merged: list[Action] = []
+        for is_program, run in groupby(actions, lambda action: isinstance(action, Program)):
+            merged += [Program.joined(list(run))] if is_program else run
+        return super().replayer(merged)
 
     def _prepare(self, kernel: Kernel, n: int, arguments: tuple[Any, ...]) -> Action:
-        twin, spans = kernel.twin.compiled, chunks(n, kernel.serial)
-        reduction = arguments[-1] if isinstance(arguments[-1], Reduction) else None
-        if reduction is not None:
-            arguments = arguments[:-1]
+        if not isinstance(reduction := arguments[-1], Reduction):
+            return Program.of(kernel, n, arguments)[0]
+        launch, parts = Program.of(kernel, n, arguments[:-1])
+        combine = _take_largest if isinstance(reduction, Max) else _add_up
+        return Program.joined([launch, Program.of(combine, 1, (parts, reduction.totals))[0]])
 
-        def launch() -> None:
-            if len(spans) == 1:
-                result = twin(*spans[0], *arguments)
-                if reduction is not None:
-                    reduction.totals[:] = result
-                return
-            parts = pool().map(lambda k: twin(*spans[k], *arguments), len(spans))
-            if reduction is not None:
-                with np.errstate(all="ignore"):
-                    reduction.totals[:] = reduction.combine.reduce(parts)
 
-        return launch
+@cpu_kernel
+def _copy(start: int, stop: int, source: Array, target: Array) -> None:
+    for i in range(start, stop):
+        target[i] = source[i]
+
+
+@cpu_kernel
+def _add_up(start: int, stop: int, parts: Array, totals: Array) -> None:
+    for k in range(len(totals)):
+        totals[k] = parts[0, k]
+        for chunk in range(1, len(parts)):
+            totals[k] += parts[chunk, k]
+
+
+@cpu_kernel
+def _take_largest(start: int, stop: int, parts: Array, totals: Array) -> None:
+    for k in range(len(totals)):
+        totals[k] = parts[0, k]
+        for chunk in range(1, len(parts)):
+            totals[k] = np.maximum(totals[k], parts[chunk, k])  # which keeps a NaN
 
 
 CPU = Cpu()

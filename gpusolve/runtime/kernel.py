@@ -15,14 +15,14 @@ KERNELS: list[Kernel] = []  # all that are declared, so that the tests can accou
 class _Twin:
     """Stands in for Numba's compiled function, in Python and in other twins, until it is needed."""
 
-    def __init__(self, function: Callable[..., Any], reorder: bool) -> None:
-        self._function, self._reorder = function, reorder
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
 
     @cached_property
     def compiled(self) -> Any:
         from gpusolve.runtime.twin_compiler import dispatcher
 
-        return dispatcher(self._function, self._reorder)
+        return dispatcher(self._function)
 
     @property
     def _numba_type_(self) -> Any:
@@ -32,9 +32,22 @@ class _Twin:
         return self.compiled(*arguments)
 
 
-def jit(function: Callable[..., Any], *, reorder: bool = False) -> Any:
-    """Compiles for the CPU at first call. `reorder` lets sums be regrouped, to vectorise them."""
-    return _Twin(function, reorder)
+class _KernelTwin:
+    """A twin that only the team calls."""
+
+    def __init__(self, function: Callable[..., Any], reorder: bool = False) -> None:
+        self._function, self._reorder = function, reorder
+
+    @cached_property
+    def launch(self) -> Any:
+        from gpusolve.runtime.launcher import Launcher
+
+        return Launcher(self._function, self._reorder)
+
+
+def jit(function: Callable[..., Any]) -> Any:
+    """Compiles for the CPU at first call."""
+    return _Twin(function)
 
 
 class jit_by_type:
@@ -66,6 +79,7 @@ class Kernel:
     loops: bool = False  # it is fastest with no more blocks than the card holds at once
     threads: int = 256  # BLOCK in common.cuh
     shared_bytes: int = 0  # dynamic shared memory
+    large_items: bool = False  # on the CPU, each is a chunk
 
     def __post_init__(self) -> None:
         if self.source.suffix == ".cu":
@@ -90,11 +104,12 @@ def kernel(
 
     The twin handles items `start` to `stop`, which are unsigned so that Numba need not allow for
     negative indices. If the kernel ends with a reduction, the twin returns its part instead.
+    `reorder` lets its sums be regrouped, to vectorise them.
     """
 
     def declare(twin: Callable[..., Any]) -> Kernel:
         source = Path(twin.__code__.co_filename).with_suffix(".cu")
-        compiled = jit(twin, reorder=reorder)
+        compiled = _KernelTwin(twin, reorder)
         return Kernel(source, twin.__name__, compiled, items_per_thread, serial, overlaps, loops)
 
     return declare
@@ -102,7 +117,12 @@ def kernel(
 
 def cpu_kernel(step: Callable[..., Any]) -> Kernel:
     """A threaded step that only the CPU form of a primitive has."""
-    return Kernel(Path(step.__code__.co_filename), step.__name__, jit(step))
+    return Kernel(Path(step.__code__.co_filename), step.__name__, _KernelTwin(step))
+
+
+def task_kernel(step: Callable[..., Any]) -> Kernel:
+    """A `cpu_kernel` with a few large items. Each call gets one."""
+    return replace(cpu_kernel(step), large_items=True)
 
 
 def gpu_kernel(module_file: str, name: str, *, overlaps: bool = False) -> Kernel:

@@ -11,7 +11,10 @@ import threading
 from collections.abc import Callable
 from functools import cache
 from queue import SimpleQueue
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gpusolve.runtime.team import Team
 
 _processes = 1  # on this machine
 
@@ -21,7 +24,7 @@ def share_cores(processes: int) -> None:
     global _processes
     if processes > _processes:
         _processes = processes
-        pool.cache_clear()
+        _forget_threads()
 
 
 def thread_count() -> int:
@@ -82,5 +85,17 @@ def pool() -> Pool:
     return Pool(thread_count())
 
 
+@cache
+def team() -> Team:
+    from gpusolve.runtime.team import Team
+
+    return Team(thread_count())
+
+
+def _forget_threads() -> None:
+    pool.cache_clear()
+    team.cache_clear()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=pool.cache_clear)  # threads do not survive a fork
+    os.register_at_fork(after_in_child=_forget_threads)  # threads do not survive a fork

@@ -14,7 +14,8 @@ from numba.extending import overload
 from gpusolve.runtime.notice import note_compiling
 
 
-def dispatcher(function: Callable[..., Any], reorder: bool) -> Any:
+def dispatcher(function: Callable[..., Any], reorder: bool = False, from_python: bool = True) -> Any:
+    """Without `from_python` it compiles faster, but only compiled code may call it."""
     compiled = numba.jit(
         function,
         nogil=True,
@@ -22,6 +23,7 @@ def dispatcher(function: Callable[..., Any], reorder: bool) -> Any:
         fastmath={"reassoc", "nsz", "contract"} if reorder else {"contract"},
         forceinline=True,  # passing an array to a helper costs more than a short row
         no_cfunc_wrapper=True,
+        no_cpython_wrapper=not from_python,
         _nrt=False,  # no twin allocates, and threads would fight over reference counts
     )
     compiled._cache = _ForgivingCache(function)

@@ -6,6 +6,8 @@ however few are left: without that bound, graphs with wide-ranging weights do no
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from gpusolve.runtime.device import Array, Device
@@ -34,13 +36,10 @@ def match(
     strides, inverse_size = _strides(entries, origin), np.empty(n)
     device.run(_invert, n, size, inverse_size)
     rule = (inverse_size, sign, not symmetric, strides)
+    propose = _propose_by_row if symmetric else replace(_propose_by_row, serial=True)
     for round_ in range(ROUNDS):
         proposals = later if round_ else best
-        arguments = (*matrix, *rule, round_, mate, best, proposals)
-        if symmetric:
-            device.run(_propose_by_row, n, *arguments)
-        else:
-            _propose_by_row.twin(np.uint64(0), np.uint64(n), *arguments)
+        device.run(propose, n, *matrix, *rule, round_, mate, best, proposals)
         device.run(_accept, n, proposals, mate)
         goes_on = int(n - np.count_nonzero(mate)) > (0 if round_ else n // FEW_LEFT)
         if not goes_on:

@@ -13,8 +13,8 @@ import numpy as np
 from gpusolve.runtime.arrays import wide
 from gpusolve.runtime.cpu import CPU, SMALLEST_CHUNK
 from gpusolve.runtime.device import Array
-from gpusolve.runtime.kernel import jit
-from gpusolve.runtime.threads import pool, thread_count
+from gpusolve.runtime.kernel import cpu_kernel, task_kernel
+from gpusolve.runtime.threads import thread_count
 from gpusolve.sparse.merge import group
 from gpusolve.sparse.pattern import entries_of
 
@@ -34,46 +34,43 @@ def merge(graph: tuple[Array, Array, Array, Array], labels: Array, count: int) -
     """`graph` is indptr, indices, values and size. The result does not depend on the threads."""
     stored, dtype, members = graph[2].size, wide(graph[2].dtype), group(CPU, labels, count)
     parts = max(min(thread_count(), MOST_PARTS, count // SMALLEST_CHUNK), 1)
-    rows = [count * k // parts for k in range(parts + 1)]
-    aggregates = (labels, members.indptr, members.indices)
+    rows, aggregates = np.arange(parts + 1) * count // parts, (members.indptr, members.indices)
+    rooms, starts = np.zeros((2, parts + 1), np.int64)
+    CPU.run(_measure_rooms, parts, rows, graph[0], *aggregates, rooms)
+    rooms = rooms.cumsum()
+
     indptr, places = np.zeros(count + 1, np.int32), np.empty(stored, np.int32)
     if members.size < labels.size:
         places.fill(-1)
-    size, cut_shares = np.empty(count), np.empty(count)
+    size, cut_shares, latest = np.empty(count), np.empty(count), np.empty((parts, count), np.int32)
+    spread = np.empty(rooms[-1], np.int32), np.empty(rooms[-1], dtype)
+    results = (latest, indptr, *spread, size, cut_shares, places)
+    CPU.run(_merge_parts, parts, rows, rooms, *graph, labels, *aggregates, *results)
 
-    def fill(k: int) -> tuple[Array, Array]:
-        room = _room(rows[k], rows[k + 1], graph[0], *aggregates[1:])
-        own = np.empty(room, np.int32), np.empty(room, dtype)
-        results = (np.full(count, -1, np.int32), indptr, *own, size, cut_shares, places)
-        used = _merge_rows(rows[k], rows[k + 1], *graph, *aggregates, *results)
-        return own[0][:used], own[1][:used]
-
-    pieces = pool().map(fill, parts)
-    starts = np.cumsum([0, *(columns.size for columns, _ in pieces)]).tolist()
+    np.cumsum(indptr[rows[1:]], out=starts[1:])
     indices, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], dtype)
-
-    def move(k: int) -> None:
-        indices[starts[k] : starts[k + 1]], values[starts[k] : starts[k + 1]] = pieces[k]
-        indptr[rows[k] + 1 : rows[k + 1] + 1] += starts[k]
-        first, last = (labels.size * each // parts for each in (k, k + 1))
-        _shift_places(first, last, graph[0], labels, np.array(rows), np.array(starts), places)
-
-    pool().map(move, parts)
+    CPU.run(_move_parts, parts, rows, rooms, starts, *spread, indptr, indices, values)
+    if parts > 1:
+        CPU.run(_shift_places, labels.size, graph[0], labels, rows, starts, places)
     return Merged(indptr, indices, values, size, cut_shares, places)
 
 
-@jit
-def _room(first: int, last: int, indptr: Array, starts: Array, members: Array) -> int:
+@task_kernel
+def _measure_rooms(
+    part: int, stop: int, rows: Array, indptr: Array, starts: Array, members: Array, rooms: Array
+) -> None:
     total = 0
-    for i in members[starts[first] : starts[last]]:
-        total += indptr[i + 1] - indptr[i]
-    return total
+    for i in members[starts[rows[part]] : starts[rows[part + 1]]]:
+        total += indptr[np.uint64(i + 1)] - indptr[np.uint64(i)]
+    rooms[part + 1] = total
 
 
-@jit
-def _merge_rows(
-    first: int,
-    last: int,
+@task_kernel
+def _merge_parts(
+    part: int,
+    stop: int,
+    rows: Array,
+    rooms: Array,
     old_indptr: Array,
     old_indices: Array,
     old_values: Array,
@@ -81,17 +78,18 @@ def _merge_rows(
     labels: Array,
     starts: Array,
     members: Array,
-    latest: Array,
+    latest_by_part: Array,
     indptr: Array,
     indices: Array,
     values: Array,
     size: Array,
     cut_shares: Array,
     places: Array,
-) -> int:
-    """Returns the number of entries. `latest` is each column's place in the last row with it."""
-    used = 0
-    for row in range(first, last):
+) -> None:
+    """Places count from the part's room. `latest` is each column's in the last row with it."""
+    indices, values, latest = indices[rooms[part] :], values[rooms[part] :], latest_by_part[part]
+    latest[:], used = -1, 0
+    for row in range(rows[part], rows[part + 1]):
         begin, total_size, shares = used, 0.0, 0.0
         for member in entries_of(starts, np.uint64(row)):
             i, cut = np.uint64(members[member]), 0.0
@@ -108,14 +106,33 @@ def _merge_rows(
                 places[k] = place
             total_size, shares = total_size + old_size[i], shares + cut / old_size[i]
         indptr[row + 1], size[row], cut_shares[row] = used, total_size, shares
-    return used
 
 
-@jit
-def _shift_places(
-    first: int, last: int, indptr: Array, labels: Array, rows: Array, starts: Array, places: Array
+@task_kernel
+def _move_parts(
+    part: int,
+    stop: int,
+    rows: Array,
+    rooms: Array,
+    starts: Array,
+    spread_indices: Array,
+    spread_values: Array,
+    indptr: Array,
+    indices: Array,
+    values: Array,
 ) -> None:
-    for i in range(np.uint64(first), np.uint64(last)):
+    room, start = np.uint64(rooms[part]), np.uint64(starts[part])
+    for k in range(np.uint64(starts[part + 1]) - start):
+        indices[start + k], values[start + k] = spread_indices[room + k], spread_values[room + k]
+    for row in range(np.uint64(rows[part] + 1), np.uint64(rows[part + 1] + 1)):
+        indptr[row] += starts[part]
+
+
+@cpu_kernel
+def _shift_places(
+    start: int, stop: int, indptr: Array, labels: Array, rows: Array, starts: Array, places: Array
+) -> None:
+    for i in range(start, stop):
         part = 0
         while labels[i] >= rows[part + 1]:
             part += 1
