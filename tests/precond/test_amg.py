@@ -110,6 +110,14 @@ def test_the_cycle_is_linear_symmetric_and_positive(device, rng, name):
     assert np.linalg.eigvalsh(gram).min() > 0
 
 
+@pytest.mark.parametrize("exponent", [-900, -160, 160, 900])
+def test_the_cycle_takes_vectors_beyond_single_precision(device, rng, exponent):
+    A = grid(40)
+    M, r = precond.amg(A, device=device.name), rng.standard_normal(A.shape[0])
+    assert "single" in repr(M)
+    assert relative_error(np.ldexp(M @ np.ldexp(r, exponent), -exponent), M @ r) <= 1e-12
+
+
 def test_every_eigenvalue_of_a_deep_cycle_is_positive():
     A = line(3000)
     M = precond.amg(A, device="cpu")
