@@ -70,7 +70,8 @@ class Cpu(Device):
     def replayer(self, actions: list[Action]) -> Action:
         merged: list[Action] = []
         for is_program, run in groupby(actions, lambda action: isinstance(action, Program)):
-            merged += [Program.joined(list(run))] if is_program else run
+            parts = list(run)
+            merged += [Program.joined(parts)] if is_program else parts
         return super().replayer(merged)
 
     def _prepare(self, kernel: Kernel, n: int, arguments: tuple[Any, ...]) -> Action:

@@ -22,10 +22,12 @@ from gpusolve.runtime.native import add, call, call_plain, exchange, load, pause
 ENTRY, TWIN, ARGUMENTS, ITEMS, CHUNKS, RESULTS, RESULT_BYTES, LAUNCH_WORDS = range(8)
 # The board begins with a launch. Words that different threads write lie on different cache lines.
 LINE = 16
-SHARES, IN_USE, YIELD = range(LAUNCH_WORDS, LAUNCH_WORDS + 3)
+SHARES, IN_USE, YIELD = range(LAUNCH_WORDS, LAUNCH_WORDS + 3)  # IN_USE: the program's threads
 DONE, FAILED = LINE, LINE + 1
 LEFT = 2 * LINE  # the chunks left in the leader's share; then a line for each helper
-SPINS_PER_YIELD, IDLE_SPINS = 256, 40_000  # a helper sleeps after about a millisecond
+IDLE_SPINS = 40_000  # a helper sleeps after about a millisecond
+# Spins between offers of the core to others. The leader's are rare: all wait while it is away.
+HELPER_PATIENCE, LEADER_PATIENCE = 256, 8192
 
 
 class Team:
@@ -33,12 +35,12 @@ class Team:
         self._board, self._lock = np.zeros(LEFT + threads * LINE, np.int64), threading.Lock()
         system = ctypes.CDLL("kernel32" if os.name == "nt" else None)
         give_way = system.SwitchToThread if os.name == "nt" else system.sched_yield
-        self._board[YIELD] = ctypes.cast(give_way, ctypes.c_void_p).value
-        self._threads, self._awake = threads, list[threading.Event]()
+        self._board[YIELD] = ctypes.cast(give_way, ctypes.c_void_p).value or 0
+        self.threads, self._awake = threads, list[threading.Event]()
 
     def run(self, program: Array, most_chunks: int) -> None:
         """While another caller leads the team, this one works alone."""
-        threads = min(self._threads, most_chunks)
+        threads = min(self.threads, most_chunks)
         if threads == 1 or self._lock.locked():
             failed = _lead(self._board, program, 1)
         else:
@@ -93,15 +95,16 @@ def _share(board: Array, launch: Array, shares: int) -> bool:
         exchange(board, LEFT + share * LINE, size)
     _take_chunks(board, 0)
     while load(board, DONE) < chunks:
-        spins = _spin(board, spins)
+        spins = _spin(board, spins, LEADER_PATIENCE)
     return bool(board[FAILED])
 
 
 @jit
 def _help(board: Array, rank: int, idle_spins: int) -> None:
+    """Returns once no program needs this helper, and it has been idle for a while."""
     spins = 0
-    while spins < idle_spins or (idle_spins and rank < load(board, IN_USE)):
-        spins = _spin(board, spins)
+    while spins < idle_spins or rank < load(board, IN_USE):
+        spins = _spin(board, spins, HELPER_PATIENCE)
         if load(board, LEFT + rank * LINE) > 0:
             _take_chunks(board, rank)
             spins = 0
@@ -132,8 +135,8 @@ def _run_chunk(launch: Array, chunk: int) -> bool:
 
 
 @jit
-def _spin(board: Array, spins: int) -> int:
+def _spin(board: Array, spins: int, patience: int) -> int:
     pause()
-    if spins % SPINS_PER_YIELD == SPINS_PER_YIELD - 1:  # there may be more threads than cores
+    if spins % patience == patience - 1:
         call_plain(board[YIELD])
     return spins + 1

@@ -1,20 +1,24 @@
-"""The CPU's worker threads.
+"""How many threads to use, and the process's two sets of them.
 
-The twins release the GIL, so plain threads run them in parallel. Unlike Numba's own parallel
-loops, this is safe after a fork and from several threads at once, and compiles far faster.
+The team runs twins. The pool runs Python tasks that release the GIL, such as copies for a GPU.
 """
 
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gpusolve.runtime.team import Team
+
+CGROUP = Path("/sys/fs/cgroup")
 
 _processes = 1  # on this machine
 
@@ -32,11 +36,21 @@ def thread_count() -> int:
     setting = os.environ.get("GPUSOLVE_NUM_THREADS")
     if setting is None:
         affinity = getattr(os, "sched_getaffinity", None)
-        share = max((os.cpu_count() or 1) // _processes, 1)
+        share = max(min(os.cpu_count() or 1, _cores_in_quota()) // _processes, 1)
         return min(len(affinity(0)), share) if affinity else share
     if not setting.isdigit() or int(setting) < 1:
         raise ValueError(f"GPUSOLVE_NUM_THREADS is {setting!r}; set it to 1 or more, or unset it")
     return int(setting)
+
+
+def _cores_in_quota() -> int:
+    """A container may see every core but get the time of a few, which waiting would spend."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            quota, period = map(int, " ".join((CGROUP / n).read_text() for n in names).split())
+            if quota > 0:
+                return -(-quota // period)
+    return sys.maxsize
 
 
 class Pool:

@@ -14,7 +14,9 @@ from numba.extending import overload
 from gpusolve.runtime.notice import note_compiling
 
 
-def dispatcher(function: Callable[..., Any], reorder: bool = False, from_python: bool = True) -> Any:
+def dispatcher(
+    function: Callable[..., Any], reorder: bool = False, from_python: bool = True
+) -> Any:
     """Without `from_python` it compiles faster, but only compiled code may call it."""
     compiled = numba.jit(
         function,
@@ -58,6 +60,9 @@ class _ForgivingCache(NullCache):
         except Exception:
             with suppress(OSError):
                 self._files.flush()
+        # Processes that save at the same moment can leave one's code under the other's types.
+        if stored is not None and tuple(stored.signature.args) != tuple(signature):
+            stored = None
         if stored is None:
             note_compiling()
         return stored

@@ -86,8 +86,26 @@ def test_a_damaged_numba_cache_only_costs_time(tmp_path):
         assert (
             subprocess.check_output([sys.executable, "-c", program], env=environment) == b"11.0\n"
         )
-        (index,) = tmp_path.rglob("*.nbi")
-        index.write_bytes(index.read_bytes()[:40])
+        indexes = list(tmp_path.rglob("*.nbi"))
+        assert indexes
+        for index in indexes:
+            index.write_bytes(index.read_bytes()[:40])
+
+
+def test_cached_code_under_the_wrong_types_only_costs_time(tmp_path):
+    program = """if True:
+        import gpusolve, numpy
+        print([float(gpusolve.blas.dot(*numpy.array([[1, 2], [3, 4]], t))) for t in "fd"])"""
+    for _ in range(2):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        found = subprocess.check_output([sys.executable, "-c", program], env=environment)
+        assert found.strip() == b"[11.0, 11.0]"
+        seconds = list(tmp_path.rglob("*dot*.2.nbc"))
+        assert seconds
+        for second in seconds:
+            second.with_name(second.name.replace(".2.nbc", ".1.nbc")).write_bytes(
+                second.read_bytes()
+            )
 
 
 def test_only_kernels_that_a_solve_launches_are_compiled_ahead(device, monkeypatch):

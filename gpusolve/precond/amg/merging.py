@@ -14,7 +14,7 @@ from gpusolve.runtime.arrays import wide
 from gpusolve.runtime.cpu import CPU, SMALLEST_CHUNK
 from gpusolve.runtime.device import Array
 from gpusolve.runtime.kernel import cpu_kernel, task_kernel
-from gpusolve.runtime.threads import thread_count
+from gpusolve.runtime.threads import team
 from gpusolve.sparse.merge import group
 from gpusolve.sparse.pattern import entries_of
 
@@ -33,7 +33,7 @@ class Merged(NamedTuple):
 def merge(graph: tuple[Array, Array, Array, Array], labels: Array, count: int) -> Merged:
     """`graph` is indptr, indices, values and size. The result does not depend on the threads."""
     stored, dtype, members = graph[2].size, wide(graph[2].dtype), group(CPU, labels, count)
-    parts = max(min(thread_count(), MOST_PARTS, count // SMALLEST_CHUNK), 1)
+    parts = max(min(team().threads, MOST_PARTS, count // SMALLEST_CHUNK), 1)
     rows, aggregates = np.arange(parts + 1) * count // parts, (members.indptr, members.indices)
     rooms, starts = np.zeros((2, parts + 1), np.int64)
     CPU.run(_measure_rooms, parts, rows, graph[0], *aggregates, rooms)
