@@ -208,15 +208,13 @@ class Solver:
             return self._updated_system(self._engine.system, A, stopwatch)
         if is_operator(A):
             return OperatorSystem(A, self._device, callers_device(A, None), self._nullspace)
-        matrix, numbering = (
-            read_matrix(A, self._device, timing=stopwatch.timing("transfer")).fastest(),
-            None,
-        )
+        matrix = read_matrix(A, self._device, timing=stopwatch.timing("transfer")).fastest()
         check_square(matrix.shape)
         # The caller's own preconditioner expects the caller's order.
         if isinstance(self._precond, str) and (order := better_order(matrix)) is not None:
             matrix, numbering = renumbered(matrix, order)
-        return MatrixSystem(matrix, self._nullspace, numbering)
+            return MatrixSystem(matrix, self._nullspace, numbering)
+        return MatrixSystem(matrix, self._nullspace)
 
     def _updated_system(self, old: System, A: Any, stopwatch: Stopwatch) -> System:
         if is_operator(A) or not isinstance(old, MatrixSystem):

@@ -37,10 +37,8 @@ class Workshop:
 
     def build(self, name: str, previous: Workshop | None = None) -> None:
         """`previous` had the same pattern; its preconditioner may save work."""
-        system, old = (
-            cast(MatrixSystem, self._system),
-            previous and previous.preconditioners.get(name),
-        )
+        system = cast(MatrixSystem, self._system)
+        old = previous and previous.preconditioners.get(name)
         self.preconditioners[name] = old.updated(system) if old else PRECONDITIONERS[name](system)
 
     def is_all_ours(self, choice: Choice) -> bool:
@@ -70,8 +68,9 @@ class Workshop:
 
     def take_over_graph(self, choice: Choice, previous: Workshop) -> None:
         """A graph holds the addresses of arrays, so our numbers move into those of `previous`."""
-        name, kept, device = choice.precond, previous._drivers.get(False), self._system.device
-        if not isinstance(device, Gpu) or name != "amg" or kept is None:
+        name, kept, device = choice.precond_name, previous._drivers.get(False), self._system.device
+        both_have_it = name in self.preconditioners and name in previous.preconditioners
+        if not isinstance(device, Gpu) or not both_have_it or kept is None:
             return
         if kept[0] != self._key(choice, device, self._system.dtype, None, 1):
             return

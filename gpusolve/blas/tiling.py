@@ -46,10 +46,8 @@ class Tiling(NamedTuple):
 
     def registers(self, arithmetic: Arithmetic) -> int:
         """An estimate for one thread: its sums, the operands in use, and some on their way."""
-        sums, words = (
-            self.warp_rows * self.warp_columns // WARP,
-            max(arithmetic.sum.itemsize // 4, 1),
-        )
+        sums = self.warp_rows * self.warp_columns // WARP
+        words = max(arithmetic.sum.itemsize // 4, 1)
         if arithmetic.tensor:
             operands = (self.warp_rows + self.warp_columns) // 4 * 4 // 3
         else:

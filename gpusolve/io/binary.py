@@ -81,11 +81,9 @@ def _read_npz(content: bytes) -> dict[str, Any]:
 
 def _sparse(arrays: dict[str, np.ndarray]) -> sp.sparray:
     """As `scipy.sparse.load_npz`, which would unpack the file a second time."""
-    form, shape, data = (
-        arrays["format"].astype(str).item(),
-        arrays["shape"].tolist(),
-        arrays["data"],
-    )
+    form = arrays["format"].astype(str).item()
+    shape = arrays["shape"].tolist()
+    data = arrays["data"]
     check_shape(shape, "it claims")
     if form == "coo":
         coordinates = arrays["coords"] if "coords" in arrays else (arrays["row"], arrays["col"])

@@ -23,10 +23,8 @@ NETWORKX_OTHER = re.compile(rb"\{.*\}")
 def read_text_matrix(text: bytes, layout: str | None) -> tuple[sp.sparray | np.ndarray, str]:
     """The matrix, and the layout that it was read in."""
     if re.search(rb"^\d+[ \t,;]\d+[ \t,;]\{", text[:10_000], re.MULTILINE):
-        text, layout = (
-            NETWORKX_OTHER.sub(b"1", NETWORKX_WEIGHT.sub(rb"\1", text)),
-            layout or "edges",
-        )
+        text = NETWORKX_OTHER.sub(b"1", NETWORKX_WEIGHT.sub(rb"\1", text))
+        layout = layout or "edges"
     table = read_table(text, "several")
     if table.names[:1] == [""] and table.width > 1:
         table = table.without_first_column()

@@ -40,13 +40,8 @@ class Bicgstab(GeneralMethod):
         self.fit, self.norms = Sum(self.device, 2, problem.dtype), LateSum(self.device, 2)
 
     def step(self) -> None:
-        device, run, n, state, s = (
-            self.device,
-            self.device.run,
-            self.n,
-            self.monitor.state,
-            self.scalars,
-        )
+        device, run, n = self.device, self.device.run, self.n
+        state, s = self.monitor.state, self.scalars
         r, p, v, t, mp, mr, shadow = self.r, self.p, self.v, self.t, self.mp, self.mr, self.shadow
         run(dot, n, strided(device, shadow), strided(device, r), self.rho)
         run(choose_beta, 1, state, self.rho.totals, self.norms.totals, s)

@@ -50,11 +50,9 @@ class RankMatrix(Matrix):
         """The block is multiplied while the halo is on its way."""
         if x.dtype not in self._exchanges:
             self._exchanges[x.dtype] = _Exchange(self._coupling, x.dtype)
-        device, exchange, centred = (
-            self.device,
-            self._exchanges[x.dtype],
-            self.form.row_sums is not None,
-        )
+        device = self.device
+        exchange = self._exchanges[x.dtype]
+        centred = self.form.row_sums is not None
         device.run(gather, exchange.rows.size, exchange.rows, x, exchange.sent)
         device.perform(exchange.start)
         self._block.apply(x, y)
@@ -66,10 +64,8 @@ class _Exchange:
     def __init__(self, coupling: Coupling, dtype: np.dtype) -> None:
         ranks, device = coupling.ranks, coupling.ranks.device
         self._comm, self.rows = ranks.comm, device.upload(coupling.sent_rows.astype(np.int32))
-        self.sent, self.halo = (
-            device.empty(self.rows.size, dtype),
-            device.empty(coupling.halo.size, dtype),
-        )
+        self.sent = device.empty(self.rows.size, dtype)
+        self.halo = device.empty(coupling.halo.size, dtype)
         self._outgoing, self._incoming = Message(ranks, self.sent), Message(ranks, self.halo)
         self._sends = _by_rank(self._outgoing.buffer, coupling.sent_starts)
         self._receives = _by_rank(self._incoming.buffer, coupling.halo_starts)

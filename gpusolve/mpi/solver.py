@@ -102,10 +102,8 @@ class Solver:
             b = arguments.right_hand_side(b, system.n)
         dtype = np.result_type(system.dtype, *comm.allgather(float_type(b.dtype, "b")))
         with all_or_none(comm):
-            x0, tolerances = (
-                arguments.first_guess(x0, b, dtype),
-                arguments.tolerances(rtol, atol, dtype),
-            )
+            x0 = arguments.first_guess(x0, b, dtype)
+            tolerances = arguments.tolerances(rtol, atol, dtype)
             maxiter = 10 * size if maxiter is None else arguments.count(maxiter, "maxiter", 0)
             arguments.check_callback(callback)
         require_same(comm, columns=b.shape[1:], tolerances=tolerances, maxiter=maxiter)

@@ -39,11 +39,9 @@ def _two_colours(pattern: Pattern) -> Array | None:
 
 def _greedy_colours(pattern: Pattern) -> Array:
     device, n, back = pattern.device, pattern.shape[0], transposed(pattern)[0]
-    ranks, colours, waiting = (
-        device.empty(n, np.int64),
-        device.xp.full(n, -1, np.int32),
-        Sum(device),
-    )
+    ranks = device.empty(n, np.int64)
+    colours = device.xp.full(n, -1, np.int32)
+    waiting = Sum(device)
     device.run(rank_rows, n, pattern.indptr, ranks)
     graph = (pattern.indptr, pattern.indices, back.indptr, back.indices)
     while True:

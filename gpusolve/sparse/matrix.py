@@ -33,10 +33,8 @@ class Matrix(Operator):
         self, pattern: Pattern, form: Csr | Diagonals, values: Array | None, width: int = 1
     ) -> None:
         """With a `width`, it multiplies that many interleaved columns."""
-        self.device, self.shape = (
-            pattern.device,
-            (pattern.shape[0] * width, pattern.shape[1] * width),
-        )
+        self.device = pattern.device
+        self.shape = (pattern.shape[0] * width, pattern.shape[1] * width)
         self._width, self.extent = width, Extent(pattern.shape[0], pattern.size)
         self.pattern, self.form = pattern, form
         self.values: Array = values  # in the pattern's order

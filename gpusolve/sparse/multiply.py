@@ -57,10 +57,8 @@ def _product(A: Any, x: Array, dimensions: int) -> Array:
 def _by_blocks(A: Matrix, x: Array, y: Array) -> None:
     width = max(min(MOST_COLUMNS, LARGEST_INDEX // max(*A.shape, 1)), 1)
     for first in range(0, x.shape[1], width):
-        block, part = (
-            move(x[:, first : first + width], A.device, y.dtype),
-            y[:, first : first + width],
-        )
+        block = move(x[:, first : first + width], A.device, y.dtype)
+        part = y[:, first : first + width]
         image = y if part.size == y.size else A.device.empty(part.shape, y.dtype)
         A.for_columns(block.shape[1]).apply(block.ravel(), image.ravel())
         if image is not y:

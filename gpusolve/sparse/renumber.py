@@ -87,7 +87,7 @@ def _permute(device: Device, order: Array, old: tuple, place: Array, new: tuple)
     place[order] = np.arange(order.size, dtype=np.int32)
     new[0][0] = 0
     np.cumsum(np.diff(old[0])[order], out=new[0][1:])
-    device.run(_copy_rows, order.size, order, *old, place, *new)
+    device.run(_copy_rows, order.size, *old, place, *new)
 
 
 @_permute.register
@@ -115,7 +115,6 @@ def _breadth_first(indptr: Array, indices: Array, seen: Array, queue: Array) -> 
 def _copy_rows(
     start: int,
     stop: int,
-    order: Array,
     indptr: Array,
     indices: Array,
     values: Array,
@@ -124,10 +123,11 @@ def _copy_rows(
     new_indices: Array,
     new_values: Array,
 ) -> None:
+    """In the old order, since a core waits for scattered reads but not for scattered writes."""
     for i in range(start, stop):
-        shift = np.uint64(indptr[order[i]] - new_indptr[i])
-        for k in entries_of(new_indptr, i):
-            new_indices[k], new_values[k] = place[indices[k + shift]], values[k + shift]
+        shift = np.uint64(new_indptr[np.uint64(place[i])] - indptr[i])
+        for k in entries_of(indptr, i):
+            new_indices[k + shift], new_values[k + shift] = place[np.uint64(indices[k])], values[k]
 
 
 @kernel()

@@ -61,10 +61,8 @@ class Survey:
     def _measure(self) -> tuple[Rows, Max]:
         A, device, dtype = self.matrix, self._device, wide(self.matrix.dtype)
         rows = Rows(*(device.empty(A.shape[0], each) for each in (dtype, np.float64, dtype)))
-        arrays, facts = (
-            (A.pattern.indptr, A.pattern.indices, A.values),
-            Max(device, len(Facts._fields)),
-        )
+        arrays = (A.pattern.indptr, A.pattern.indices, A.values)
+        facts = Max(device, len(Facts._fields))
         device.run(
             survey_rows, A.shape[0], *arrays, self._epsilon, PENALTY, self._elsewhere, *rows, facts
         )

@@ -106,11 +106,8 @@ class OperatorSystem(System):
         self.device, self.n, self._A = device, check_square(A.shape), A
         self.dtype = float_type(getattr(A, "dtype", None) or np.float64, "A")
         if nullspace is not None and self.n:
-            basis, operator = (
-                read_basis(nullspace, self.n, self.dtype),
-                self.operator(home, self.dtype),
-            )
-            self.nullspace = spanned_by(basis, operator, self.dtype, None)
+            basis = read_basis(nullspace, self.n, self.dtype)
+            self.nullspace = spanned_by(basis, self.operator(home, self.dtype), self.dtype, None)
 
     def operator(self, home: Device, dtype: np.dtype) -> Operator:
         return CallerOperator(self._A, "A", self.device, home, dtype)

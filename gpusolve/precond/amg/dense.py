@@ -78,10 +78,8 @@ def _gauss_jordan(a: Array, row: Array) -> None:
 def _(device: Gpu, dense: Array) -> Array:
     width, other = len(dense), device.empty(dense.shape, dense.dtype)
     tiles = width // TILE
-    blocks, pivots = (
-        tiles * -(-tiles // TILES_PER_BLOCK) + 1,
-        device.empty(2 * TILE**2, dense.dtype),
-    )
+    blocks = tiles * -(-tiles // TILES_PER_BLOCK) + 1
+    pivots = device.empty(2 * TILE**2, dense.dtype)
     device.run(invert_dense, blocks * BLOCK, width, dense, other, pivots, workspace(device).barrier)
     return other if tiles % 2 else dense
 
