@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from statistics import median
 from typing import Any
 
+import numpy as np
 from scipy.sparse.linalg import spsolve
 
 import gpusolve
@@ -15,6 +15,11 @@ from benchmarks.problems import RTOL, build
 
 SIZES = [1000, 2000, 4000, 10_000, 100_000, 1_000_000]
 LARGEST_DIRECT = 10_000
+
+
+def _second_run(run: Callable[[], Any], on_gpu: bool) -> float:
+    run()
+    return wall_time(run, on_gpu)[0]
 
 
 def by_size(largest: int, on_gpu: bool) -> Iterator[dict[str, Any]]:
@@ -30,11 +35,11 @@ def by_size(largest: int, on_gpu: bool) -> Iterator[dict[str, Any]]:
                 runs["spsolve"] = partial(spsolve, problem.A, problem.b)
             for who, run in runs.items():
                 check(problem.residual(run()), RTOL, f"{who}'s solution of {name}")
-            rounds = range(15 if size <= LARGEST_DIRECT else 3)
-            ms = {
-                who: 1e3 * median(wall_time(run, on_gpu)[0] for _ in rounds)
-                for who, run in runs.items()
-            }
+            # In turns, so that a change in the machine's load meets all of them. A first run may
+            # find the card idle or the caches cold, so each is timed on its second.
+            rounds = range(15 if size <= LARGEST_DIRECT else 5)
+            times = [[_second_run(run, on_gpu) for run in runs.values()] for _ in rounds]
+            ms = dict(zip(runs, 1e3 * np.median(times, axis=0), strict=True))
             ours, direct = ms[devices[-1]], ms.get("spsolve")
             yield {
                 "problem": name,
