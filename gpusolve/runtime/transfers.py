@@ -13,8 +13,9 @@ import numpy as np
 from gpusolve.runtime.device import Array, Device
 from gpusolve.runtime.threads import pool
 
-LARGEST_REPORT, SMALLEST_STAGED, PIECE = 2**12, 2**22, 2**21  # in bytes
-THREADS, PIECES_IN_FLIGHT = 12, 2
+LARGEST_REPORT, SMALLEST_STAGED = 2**12, 2**22  # in bytes
+# Each piece costs up to 0.25 ms of waiting for the GIL, and more as the threads grow in number.
+PIECE, THREADS, PIECES_IN_FLIGHT = 2**22, 8, 2
 
 _reports = threading.local()
 
