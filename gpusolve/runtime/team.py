@@ -1,9 +1,9 @@
 """Threads that share the chunks of launches, and never return to Python in between.
 
 The caller leads: it goes through a program of launches, and posts each on a board. Helpers watch
-the board, which costs a microsecond a launch where waking them would cost thirty. Each thread has
-its own share of the chunks, which its cache still holds from the last launch, and then takes what
-the others have left. So a helper that is asleep or has lost its core delays nobody.
+the board, since waking them for each launch would cost 30 µs. Each thread has its own share of the
+chunks, which its cache may still hold from the last launch, and then takes what the others have
+left. So nobody waits for a helper that is asleep.
 """
 
 from __future__ import annotations
