@@ -3,7 +3,7 @@ import pytest
 
 from gpusolve.blas.tall import gram, mix
 from gpusolve.runtime import cpu
-from gpusolve.runtime.threads import Pool
+from gpusolve.runtime.team import Team
 from tests.conftest import has_gpu
 from tests.reference import DTYPES, random_vector, relative_error
 
@@ -53,7 +53,7 @@ def test_a_recording_mixes_in_place_and_repeats_its_bits(device, rng, k):
 
 def test_the_cpu_s_bits_do_not_depend_on_its_threads(rng, monkeypatch):
     x, outs = rng.standard_normal((200_001, 4)), np.empty((2, 4, 4))
-    for out, pool in zip(outs, [Pool(1), Pool(5)], strict=True):
-        monkeypatch.setattr(cpu, "pool", lambda pool=pool: pool)
+    for out, team in zip(outs, [Team(1), Team(5)], strict=True):
+        monkeypatch.setattr(cpu, "team", lambda team=team: team)
         gram(cpu.CPU, x, x, out)
     assert np.array_equal(*outs)

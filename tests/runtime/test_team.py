@@ -101,12 +101,13 @@ def test_a_twin_s_error_reaches_the_caller(team, where):
     CPU.run(refuse_negatives, x.size, abs(x))
 
 
-@pytest.mark.timeout(120)
 def test_idle_helpers_go_to_sleep(team):
     before = threading.active_count()
     check_mixing(0)
     assert threading.active_count() - before >= team.threads - 1
+    deadline = time.monotonic() + 120  # only a helper that never sleeps comes near it
     while any(awake.is_set() for awake in team._awake):
+        assert time.monotonic() < deadline
         time.sleep(0.01)
 
 
