@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from abc import abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from gpusolve.blas.norm import norm
 from gpusolve.exchange import like, native
 from gpusolve.runtime import select
 from gpusolve.runtime.arrays import as_array, float_type, move, wide
@@ -17,7 +15,6 @@ from gpusolve.sparse.ingest import entry_count, home_of, read_matrix
 from gpusolve.sparse.operator import Operator, is_operator
 from gpusolve.sparse.system import MatrixSystem
 
-MODERATE_EXPONENT = 32
 PRECONDITIONERS: dict[str, type[Preconditioner]] = {}  # what `precond=` takes by name
 
 
@@ -73,14 +70,8 @@ class Preconditioner(Operator):
     __matmul__ = matvec
 
     def _apply_at_any_size(self, r: Array, z: Array) -> None:
-        """`apply` may work in single precision, so it needs an r of moderate size."""
-        exponent = math.frexp(norm(self.device, r))[1]
-        if abs(exponent) <= MODERATE_EXPONENT:
-            self.apply(r, z)
-            return
-        scale = math.ldexp(1.0, min(max(exponent, -1022), 1022))
-        self.apply(r * (1 / scale), z)
-        z *= scale
+        """`apply` for a caller's vector, which no solver of ours has scaled."""
+        self.apply(r, z)
 
     def __repr__(self) -> str:
         return f"{self.name} preconditioner, {self.shape[0]:,} unknowns on {self.device.name}"

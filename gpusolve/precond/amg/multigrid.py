@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import copy
+import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from gpusolve.blas.norm import norm
 from gpusolve.blas.updates import multiply
 from gpusolve.precond.amg.cycle import Cycle
 from gpusolve.precond.amg.hierarchy import Hierarchy
@@ -15,6 +17,8 @@ from gpusolve.precond.base import Preconditioner
 from gpusolve.runtime.device import Array
 from gpusolve.sparse.operator import Operator
 from gpusolve.sparse.system import MatrixSystem
+
+MODERATE_EXPONENT = 32  # of a norm that single precision takes as it is
 
 
 def amg(A: Any, *, device: str = "auto", nullspace: Any = None) -> Preconditioner:
@@ -62,6 +66,15 @@ class Multigrid(Preconditioner):
         self.device.run(multiply, r.size, left, r, scaled)
         cycle.apply(scaled, self._unit, z)
         self.device.run(multiply, z.size, right, z, z)
+
+    def _apply_at_any_size(self, r: Array, z: Array) -> None:
+        exponent = math.frexp(norm(self.device, r))[1]
+        if abs(exponent) <= MODERATE_EXPONENT:
+            self.apply(r, z)
+            return
+        scale = math.ldexp(1.0, min(max(exponent, -1022), 1022))
+        self.apply(r * (1 / scale), z)
+        z *= scale
 
     def __repr__(self) -> str:
         levels, visits = self.levels, self.visits
