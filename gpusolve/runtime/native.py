@@ -34,10 +34,8 @@ def pack(typing: Any, room: Any, arguments: Any) -> Any:
 def _entry(context: Any, module: Any, arguments: Any) -> Any:
     entry = ir.Function(module, _ENTRY, module.get_unique_name("entry"))
     entry.linkage = "internal"
-    builder, (twin, room, start, stop, result) = (
-        ir.IRBuilder(entry.append_basic_block()),
-        entry.args,
-    )
+    builder = ir.IRBuilder(entry.append_basic_block())
+    twin, room, start, stop, result = entry.args
     parameters = (types.uint64, types.uint64, *arguments)
     prototype = context.call_conv.get_function_type(types.none, parameters)
     packed = builder.load(builder.inttoptr(room, context.get_value_type(arguments).as_pointer()))
