@@ -16,3 +16,17 @@ KERNEL remove_along(Index n, const V* v, double scale, const T* overlap, T* x) {
     const T amount = scale * *overlap;
     for (Index i : my_items(n)) x[i] -= v ? times(v[i], amount) : amount;
 }
+
+// The same within each labelled component, where v's squared norm is `sizes`.
+template <class V, class T>
+KERNEL remove_pieces(Index n, Index width, const int* labels, const V* v, const double* sizes,
+                     const T* overlaps, T* x) {
+    admit_next();
+    const unsigned item = thread_index(), i = item / unsigned(width);
+    const int label = item < n ? labels[i] : -1;
+    const double size = label < 0 ? 0 : sizes[label];
+    follow_previous();
+    if (is_zero(size)) return;
+    const T amount = overlaps[label * width + (item - i * width)] / size;
+    x[item] -= v ? times(v[i], amount) : amount;
+}

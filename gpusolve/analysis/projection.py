@@ -12,7 +12,6 @@ from gpusolve.blas.level1.updates import combine
 from gpusolve.runtime import Array, Device, Sum, kernel
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.operator import Operator
-from gpusolve.sparse.pattern import Pattern
 from gpusolve.sparse.primitives.grouping import group
 
 
@@ -79,40 +78,39 @@ class _ColumnsAlongVectors(AlongVectors):
 class WithinComponents(Projection):
     """Removes, in each labelled component, its piece of one vector: of ones, if that is None."""
 
+    _width = 1
+
     def __init__(self, device: Device, labels: Array, count: int, vector: Array | None) -> None:
-        xp, n = device.xp, labels.size
-        self.device = device
-        vector = xp.ones(n) if vector is None else vector
-        members, sizes = group(device, labels, count), device.empty(count, np.float64)
-        Matrix.csr(members, None).apply(xp.abs(vector) ** 2, sizes)
-        self._complete(sizes)
-        self.dimension = int(xp.count_nonzero(sizes))
-        columns = xp.maximum(labels, 0)
-        shares = (labels >= 0) * vector / xp.where(sizes > 0, sizes, 1)[columns]
-        one_a_row = Pattern(device, count, xp.arange(n + 1, dtype=np.int32), columns, True)
-        self._gather = Matrix.csr(members, vector[members.indices].conj())
-        self._spread = Matrix.csr(one_a_row, shares)
+        self.device, self._labels, self._vector = device, labels, vector
+        members, self._sizes = group(device, labels, count), device.empty(count, np.float64)
+        squares = device.xp.ones(labels.size) if vector is None else abs(vector) ** 2
+        self._gather = Matrix.csr(members, None)
+        self._gather.apply(squares, self._sizes)
+        self._complete(self._sizes)
+        self.dimension = count
+        if vector is not None:
+            self._gather = Matrix.csr(members, vector[members.indices].conj())
+            self.dimension = int(device.xp.count_nonzero(self._sizes))
 
     def in_place(self, x: Array) -> None:
         amounts = self.device.empty(self._gather.shape[0], x.dtype)
         self._gather.apply(x, amounts)
         self._complete(amounts)
-        part = self.device.empty(x.size, x.dtype)
-        self._spread.apply(amounts, part)
-        self.device.run(combine, x.size, -1.0, part, x, x)
+        pieces = (self._width, self._labels, self._vector, self._sizes)
+        self.device.run(remove_pieces, x.size, *pieces, amounts, x)
 
     def _complete(self, sums: Array) -> None:
         """Adds what components have outside these rows: here, nothing."""
 
     def for_columns(self, width: int) -> Projection:
         wider = copy.copy(self)
-        wider._gather, wider._spread = (A.for_columns(width) for A in (self._gather, self._spread))
+        wider._gather, wider._width = self._gather.for_columns(width), width
         return wider
 
     def write_basis(self, rows: Array) -> None:
-        xp, labels, shares = self.device.xp, self._spread.pattern.indices, self._spread.values
-        for row, label in zip(rows, xp.unique(labels[shares != 0]), strict=False):
-            row[...] = xp.where(labels == label, shares, 0)
+        xp, vector = self.device.xp, 1.0 if self._vector is None else self._vector
+        for row, label in zip(rows, self.device.download(self._sizes).nonzero()[0], strict=False):
+            row[...] = xp.where(self._labels == label, vector / self._sizes[label], 0)
 
 
 class InTurn(Projection):
@@ -168,3 +166,21 @@ def remove_along(
     amount = scale * overlap[0]
     for i in range(start, stop):
         x[i] -= amount if v is None else v[i] * amount
+
+
+@kernel(overlaps=True)
+def remove_pieces(
+    start: int,
+    stop: int,
+    width: int,
+    labels: Array,
+    v: Array | None,
+    sizes: Array,
+    overlaps: Array,
+    x: Array,
+) -> None:
+    for item in range(np.int64(start), np.int64(stop)):
+        i, column = (item, 0) if width == 1 else divmod(item, width)
+        if labels[i] >= 0 and sizes[labels[i]] > 0:
+            amount = overlaps[labels[i] * width + column] / sizes[labels[i]]
+            x[item] -= amount if v is None else v[i] * amount
