@@ -45,7 +45,7 @@ class RankStencil(NamedTuple):
             return None
         offsets = sorted(set().union(*inner, *beyond))
         grid = Grid.behind(offsets, int(starts[-1]))
-        if grid is None or grid[slowest_axis(grid)].periodic:  # a slab has two ends
+        if grid is None:
             return None
         values = filled_diagonals(block.pattern, block.values, offsets).values
         where = device.upload(np.searchsorted(offsets, outer)), device.upload(rows)
@@ -68,11 +68,15 @@ class RankStencil(NamedTuple):
         return self._replace(own=self.own._replace(strengths=tuple(strengths[0]), free=free))
 
     def on(self, slab: Slab) -> Stencil:
-        """The slab's rows, without the links that leave it."""
+        """The slab's rows, whose links to other planes are cut, or else close its ring."""
         own, xp = self.own, self.own.device.xp
         values = xp.stack([slab.filled(diagonal) for diagonal in own.values])
-        plane = own.grid.offsets[-1]
-        values[0, :plane] = values[-1, -plane:] = 0
+        axis = own.grid[slowest_axis(own.grid)]
+        first, last = slice(own.grid.n // axis.size), slice(-(own.grid.n // axis.size), None)
+        if axis.periodic:
+            values[-1, first] += values[1, first]
+            values[0, last] += values[-2, last]
+        values[axis.periodic, first] = values[-1 - axis.periodic, last] = 0
         free = None if own.free is None else slab.filled(own.free.astype(float)).astype(np.uint8)
         return own._replace(
             grid=slab.grid, values=values, row_sums=slab.filled(own.row_sums), free=free
@@ -93,7 +97,7 @@ class RankStencil(NamedTuple):
         return RankMatrix(block, coupling, settings.unit), inverse_l1
 
     def coarsened(self, largest_gathered: int) -> tuple[Interpolation, Any]:
-        grid, strengths = self.own.coarser()
+        grid = self.own.coarser()
         fine, coarse = slabs(self.ranks, self.starts, self.own.grid, grid)
         part, device = self.on(fine), self.own.device
         is_gathered = grid.n <= largest_gathered
@@ -105,7 +109,7 @@ class RankStencil(NamedTuple):
         if is_gathered:
             parts = (self.ranks.comm.allgather(device.download(each)) for each in (values, sums))
             values, sums = (device.upload(np.concatenate(each, axis=-1)) for each in parts)
-        A = Stencil(device, grid, strengths, part.sign, values, sums)
+        A = Stencil(device, grid, part.strengths, part.sign, values, sums)
         return transfer, A if is_gathered else RankStencil(A, self.ranks, coarse.starts)
 
 
@@ -123,13 +127,14 @@ class RankInterpolation(Interpolation):
             coarse.load(b[slab.own])
             return
         whole = coarse.vector()
-        device.run(combine, b.size, 1.0, b, None, whole[slab.rows])
+        own, first = b[slab.own], slab.starts[self.ranks.comm.rank]
+        device.run(combine, own.size, 1.0, own, None, whole[first : first + own.size])
         self.ranks.complete(whole, slab.starts)
         coarse.load(whole)
 
     def prolong_and_add(self, weight: float, correction: Array, fine: Equation) -> None:
         device, (slab, coarse_slab), x = self.device, self.slabs, fine.x
-        part = correction[coarse_slab.rows] if self.is_gathered else coarse_slab.filled(correction)
+        part = (coarse_slab.taken if self.is_gathered else coarse_slab.filled)(correction)
         change = device.empty(slab.grid.n, x.dtype)
         device.run(clear, change.size, change)
         self._interpolate(part, change)

@@ -13,14 +13,23 @@ from gpusolve.runtime import Array
 class Slab:
     """Its planes form a grid of their own, so that one process's kernels work on it."""
 
-    def __init__(self, ranks: Ranks, starts: np.ndarray, grid: Grid, first: int) -> None:
-        """`first` is its first row, and `starts` says who owns the rows."""
-        self.grid, self.rows = grid, slice(first, first + grid.n)
-        self.starts, self._device = starts, ranks.device
-        begin, end = starts[ranks.comm.rank : ranks.comm.rank + 2].tolist()
-        self.own = slice(begin - first, end - first) if begin < end else slice(0, 0)
-        halo = first + np.r_[: self.own.start, self.own.stop : grid.n]
+    def __init__(self, ranks: Ranks, starts: np.ndarray, grid: Grid, planes: np.ndarray) -> None:
+        """`planes` are its planes' numbers in the whole grid, whose rows `starts` shares out."""
+        self.grid, self.starts, self._device = grid, starts, ranks.device
+        plane = grid.n // planes.size
+        rows = (planes[:, None] * plane + np.arange(plane)).ravel()
+        self.own = slice(*np.searchsorted(rows, starts[ranks.comm.rank :][:2]).tolist())
+        halo, self._planes = np.delete(rows, self.own), planes
         self._coupling = Coupling(ranks, starts, np.zeros_like(halo), halo, np.ones(halo.size))
+
+    def taken(self, whole: Array) -> Array:
+        """The slab's part of a vector that every rank holds."""
+        part, plane = self._device.empty(self.grid.n, whole.dtype), self.grid.n // self._planes.size
+        used = 0
+        for run in np.split(self._planes, 1 + np.flatnonzero(np.diff(self._planes) > 1)):
+            self._copy(whole[run[0] * plane : (run[-1] + 1) * plane], part[used:])
+            used += run.size * plane
+        return part
 
     def filled(self, x: Array) -> Array:
         """The slab's part of a vector, of which each rank passes its own rows."""
@@ -50,15 +59,20 @@ def slabs(ranks: Ranks, starts: np.ndarray, fine: Grid, coarse: Grid) -> tuple[S
     # A coarse plane belongs to the owner of the first point of the fine one that it lies on.
     owned = np.where(starts < fine.n, np.minimum(-(-starts // (step * plane)), planes), planes)
     begin, end = owned[ranks.comm.rank : ranks.comm.rank + 2].tolist()
-    low = max(min(begin - 1, planes - 2), 0)
-    high = min(max(end, low + 1), planes - 1)
-    fine_axis = fine[k]._replace(size=size - step * low)
-    coarse_axis = coarse[k]._replace(size=high - low + 1)
-    if high < planes - 1:  # short of the end, all intervals are alike
-        fine_axis = fine_axis._replace(size=step * (high - low) + 1)
+    if fine[k].periodic:  # the slab is a ring too; a false seam only touches the halo
+        chosen = np.unique(np.arange(begin - 1, max(end, begin + 1) + 1) % planes)
+    else:
+        low = max(min(begin - 1, planes - 2), 0)
+        chosen = np.arange(low, min(max(end, low + 1), planes - 1) + 1)
+    is_at_end = chosen[-1] == planes - 1
+    beneath = np.flatnonzero(np.isin(np.minimum(np.arange(size) // step, planes - 1), chosen))
+    if not (is_at_end or fine[k].periodic):
+        beneath = beneath[beneath <= step * chosen[-1]]
+    coarse_axis = coarse[k]._replace(size=chosen.size)
+    if not is_at_end:  # all its intervals are alike
         coarse_axis = coarse_axis._replace(gap=coarse_axis.spacing)
-    fine, coarse = fine.with_axis(k, fine_axis), coarse.with_axis(k, coarse_axis)
+    fine = fine.with_axis(k, fine[k]._replace(size=beneath.size))
     return (
-        Slab(ranks, starts, fine, step * low * plane),
-        Slab(ranks, owned * coarse_plane, coarse, low * coarse_plane),
+        Slab(ranks, starts, fine, beneath),
+        Slab(ranks, owned * coarse_plane, coarse.with_axis(k, coarse_axis), chosen),
     )

@@ -34,7 +34,7 @@ class GridCoarsener(FusedCoarsener):
     def coarsen(self, A: Any, depth: int) -> list[tuple[Transfer, Any]]:
         if not isinstance(A, Stencil):
             return super().coarsen(A, depth)
-        transfer = Interpolation(A.device, A.grid, A.coarser()[0], A.free)
+        transfer = Interpolation(A.device, A.grid, A.coarser(), A.free)
         return [(transfer, transfer.galerkin(A))]
 
     def corrected(self, coarse: Any, fine: Any, depth: int) -> Any:

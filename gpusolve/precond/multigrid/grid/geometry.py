@@ -31,7 +31,7 @@ class Axis(NamedTuple):
         merged = 2 if points % 2 else 1 if keeps_gap else 3  # intervals that become the last
         size = (points - 1 - merged) // 2 + 2 - self.periodic
         gap = self.gap + (merged - 1) * self.spacing
-        return self._replace(size=size, spacing=2 * self.spacing, gap=gap)
+        return type(self)(size, self.periodic, self.rank, 2 * self.spacing, gap)
 
 
 class Grid(NamedTuple):
@@ -48,9 +48,9 @@ class Grid(NamedTuple):
     @classmethod
     def of(cls, axes: list[Axis]) -> Self:
         ranked, rank = [], 1
-        for axis in [*axes, *[Axis()] * 3][:3]:
-            ranked.append(axis._replace(rank=rank))
-            rank += (axis.size > 1) + axis.periodic
+        for size, periodic, _, spacing, gap in [*axes, *[Axis()] * 3][:3]:
+            ranked.append(Axis(size, periodic, rank, spacing, gap))
+            rank += (size > 1) + periodic
         return cls(*ranked)
 
     @classmethod
@@ -75,6 +75,10 @@ class Grid(NamedTuple):
     @property
     def links(self) -> int:
         return sum(self.n // axis.size * (axis.size - 1 + axis.periodic) for axis in self)
+
+    @property
+    def diagonals(self) -> int:
+        return 2 * (self.z.rank + (self.z.size > 1) + self.z.periodic) - 1
 
     @property
     def offsets(self) -> list[int]:

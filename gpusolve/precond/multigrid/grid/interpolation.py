@@ -25,7 +25,7 @@ class Interpolation(Transfer):
         self._grids = self.device.struct(self.fine), self.device.struct(self.coarse)
 
     def suits(self, A: Any) -> bool:
-        if not isinstance(A, Stencil) or (A.grid, A.coarser()[0]) != (self.fine, self.coarse):
+        if not isinstance(A, Stencil) or (A.grid, A.coarser()) != (self.fine, self.coarse):
             return False
         if A.free is None or self.free is None:
             return A.free is self.free
@@ -47,10 +47,10 @@ class Interpolation(Transfer):
 
     def galerkin(self, fine: Stencil) -> Stencil:
         n, empty = self.coarse.n, self.device.empty
-        values, sums = empty((len(self.coarse.offsets), n), float), empty(n, float)
+        values, sums = empty((self.coarse.diagonals, n), float), empty(n, float)
         arrays = (fine.values, fine.row_class, fine.row_sums, fine.free, fine.sign, values, sums)
         self.device.run(coarse_stencil, n, *self._grids, *arrays)
-        return Stencil(self.device, self.coarse, fine.coarser()[1], fine.sign, values, sums)
+        return Stencil(self.device, self.coarse, fine.strengths, fine.sign, values, sums)
 
     def for_columns(self, width: int) -> Transfer:
         return replace(self, width=width)

@@ -25,7 +25,7 @@ class Outline(NamedTuple):
 class Stencil(NamedTuple):
     device: Device
     grid: Grid
-    strengths: tuple[float, ...]  # of the usual link along each axis, on any one scale
+    strengths: tuple[float, ...]  # of the usual link along each axis of the finest grid
     sign: float  # of the diagonal
     values: Array  # as in `Diagonals`; the main diagonal is ignored
     row_sums: Array
@@ -37,12 +37,13 @@ class Stencil(NamedTuple):
     def n(self) -> int:
         return int(self.row_sums.size)
 
-    def coarser(self) -> tuple[Grid, tuple[float, ...]]:
+    def coarser(self) -> Grid:
         """Along an axis with weak links the error stays rough, so that is not coarsened."""
-        pairs = list(zip(self.grid, self.strengths, strict=True))
-        least = WEAKEST_AXIS * max(strength for axis, strength in pairs if axis.size > 1)
-        pairs = [(axis.coarser(), s / 4) if s >= least else (axis, s) for axis, s in pairs]
-        return Grid.of([axis for axis, _ in pairs]), tuple(strength for _, strength in pairs)
+        pairs = [
+            (axis, s / axis.spacing**2) for axis, s in zip(self.grid, self.strengths, strict=True)
+        ]
+        least = WEAKEST_AXIS * max([strength for axis, strength in pairs if axis.size > 1])
+        return Grid.of([axis.coarser() if strength >= least else axis for axis, strength in pairs])
 
     def for_cycle(
         self, settings: Settings, old: tuple[Matrix, Array] | None = None
