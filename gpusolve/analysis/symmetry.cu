@@ -1,8 +1,10 @@
 // The largest |a[i,j] − conj(a[j,i])|, relative to the smaller of the two rows: of all entries,
 // and of those that touch no identity row.
+#include "analysis/symmetry.py"
 #include "runtime/reduction.cuh"
 #include "sparse/entries.cuh"
 #include "sparse/formats/diagonals.cuh"
+#include "sparse/rows.cuh"
 
 template <class W>
 struct Asymmetry {
@@ -45,4 +47,26 @@ KERNEL stencil_asymmetry(Index n, Form A, const W* diagonal, const double* other
             if (const Index j = i + A.offsets[k]; j < n)
                 found.note(i, j, A.at(k, i, n), A.at(A.DIAGONALS - 1 - k, j, n));
     result.finish(found.largest);
+}
+
+// In a Hermitian matrix, each entry's term cancels that of its mirror image. Their weight is one
+// over the smaller row's size, with random digits.
+template <class V>
+KERNEL add_skew_parts(Index n, const int* indptr, const int* indices, const V* values,
+                      const double* others_size, Sum<double, 1> result) {
+    const Index* sizes = reinterpret_cast<const Index*>(others_size);
+    double total = 0;
+    reduce_rows<double>(
+        n, indptr,
+        [&](double& sum, unsigned i, Index k) {
+            const unsigned j = indices[k], lot = (i + j) * (i ^ j) * SCRAMBLER;
+            const Wide<V> a = widen(values[k]);
+            const Index exponent = 2046 - (min(sizes[i], sizes[j]) >> 52);
+            double part = j > i ? real(a) : -real(a);
+            if (sizeof(a) > sizeof(part)) part += IMAGINARY_WEIGHT * imag(a);
+            const double weight = __longlong_as_double(exponent << 52 | Index(lot) << 20);
+            sum += j == i || is_zero(a) ? 0 : weight * part;
+        },
+        [&](Index, double sum) { total += sum; });
+    result.finish(total);
 }

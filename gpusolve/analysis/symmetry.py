@@ -6,29 +6,45 @@ import numpy as np
 
 from gpusolve.analysis.row_statistics import RowStatistics
 from gpusolve.blas.level1.norm import norm
-from gpusolve.runtime import Array, Max, jit, kernel, wide
+from gpusolve.runtime import Array, Max, Sum, jit, kernel, wide
 from gpusolve.sparse.formats.diagonals import diagonal_entry
+from gpusolve.sparse.formats.packed.mirrored import can_mirror
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.operator import Operator
-from gpusolve.sparse.pattern import Entries, entries_of, find_entry, rows_within
+from gpusolve.sparse.pattern import SCRAMBLER, Entries, entries_of, find_entry, rows_within
+
+IMAGINARY_WEIGHT = 1.3247  # no round number, or a difference such as 1 − i could cancel itself
 
 
 class Symmetry(NamedTuple):
     whole: bool
     inside: bool  # apart from the links into identity rows, whose only entry is on the diagonal
+    exact: bool = False  # known to hold within the rounding of a product in double precision
 
 
 def symmetry_of(A: Matrix, statistics: RowStatistics, is_sorted: bool) -> Symmetry:
     if statistics.facts.complex_diagonal:
         return Symmetry(False, False)
-    device, asymmetry, sizes = A.device, Max(A.device, 2), statistics.rows[:2]
-    offsets = A.form.offsets[: len(A.form.values)] if A.is_stencil else None
-    if offsets and offsets == tuple(-offset for offset in reversed(offsets)):
-        device.run(stencil_asymmetry, A.shape[0], A.argument, *sizes, asymmetry)
+    device, sizes, allowed = A.device, statistics.rows[:2], allowed_asymmetry(A.dtype)
+    if A.is_stencil and can_mirror(A.form):
+        device.run(stencil_asymmetry, A.shape[0], A.argument, *sizes, gaps := Max(device, 2))
+    elif _skew_sum(A, sizes[1]) <= allowed_asymmetry(np.dtype(float)):
+        return Symmetry(True, True)
     else:
         entries = (device.struct(A.pattern.entries()), A.values, is_sorted)
-        device.run(largest_asymmetry, A.pattern.size, *entries, *sizes, asymmetry)
-    return Symmetry(*(gap <= allowed_asymmetry(A.dtype) for gap in asymmetry.read()))
+        device.run(largest_asymmetry, A.pattern.size, *entries, *sizes, gaps := Max(device, 2))
+    whole, inside = gaps.read()
+    return Symmetry(whole <= allowed, inside <= allowed, whole <= float(np.finfo(float).eps))
+
+
+def _skew_sum(A: Matrix, others_size: Array) -> float:
+    """A random combination of all a[i,j] − conj(a[j,i]), which needs no search for a[j,i].
+
+    Each counts at least as much as in `largest_asymmetry`, and they are most unlikely to cancel.
+    """
+    arrays, total = (A.pattern.indptr, A.pattern.indices, A.values, others_size), Sum(A.device)
+    A.device.run(add_skew_parts, A.shape[0], *arrays, total)
+    return float(abs(total.read()[0]))
 
 
 def allowed_asymmetry(dtype: np.dtype) -> float:
@@ -94,3 +110,21 @@ def largest_asymmetry(
             if gap > 0:
                 largest = _noting(largest, gap, i, j, diagonal, others_size)
     return largest
+
+
+@kernel()
+def add_skew_parts(
+    start: int, stop: int, indptr: Array, indices: Array, values: Array, others_size: Array
+) -> float:
+    total = 0.0
+    for i in range(start, stop):
+        row, own = 0.0, np.int64(i)
+        for k in entries_of(indptr, i):
+            j, a = np.int64(indices[k]), values[k]
+            size = np.float64(min(others_size[i], others_size[np.uint64(j)])).view(np.int64)
+            lot = (own + j) * (own ^ j) * SCRAMBLER & 0xFFFFFFFF
+            weight = np.int64((2046 - (size >> 52)) << 52 | lot << 20).view(np.float64)
+            part = (a.real if j > own else -a.real) + IMAGINARY_WEIGHT * a.imag
+            row += weight * part if j != own and a != 0 else 0.0
+        total += row
+    return total

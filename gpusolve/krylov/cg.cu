@@ -10,10 +10,12 @@ __device__ T scaled(T r, const double* scaling, Index i) {
 
 // rᴴz, −qᴴz and rᴴp. Reads 4 vectors.
 template <class T>
-KERNEL inner_products(Index n, const T* z, const double* scaling, const T* r, const T* q,
-                      const T* p, Sum<double, 3> result) {
+KERNEL_OF(BLOCK, MOST_BLOCKS)
+inner_products(Index n, const T* z, const double* scaling, const T* r, const T* q, const T* p,
+               Sum<double, 3> result) {
     take_turn();
     double sums[3] = {};
+#pragma unroll 1
     for (Index i : my_items(n)) {
         const T zi = scaled(z[i], scaling, i), ri = conjugate(r[i]);
         sums[0] += real(ri * zi), sums[1] -= real(conjugate(q[i]) * zi), sums[2] += real(ri * p[i]);

@@ -14,6 +14,7 @@ from gpusolve.precond.multigrid.grid import GridCoarsener
 from gpusolve.precond.multigrid.hierarchy import Parts
 from gpusolve.precond.multigrid.laplacian import Laplacian
 from gpusolve.precond.multigrid.pairwise.aggregates import Aggregates
+from gpusolve.precond.multigrid.pairwise.aggregation import Graph
 from gpusolve.precond.multigrid.pairwise.anisotropy import with_weaker_chains
 from gpusolve.precond.multigrid.preconditioner import Multigrid
 from gpusolve.precond.multigrid.settings import Settings
@@ -65,7 +66,7 @@ class RankCoarsener(GridCoarsener):
         if not self.is_gain(A.n, starts[-1]):
             return []
         transfer = Aggregates.of(device, graph)
-        coarse = self._galerkin(A, transfer, graph.values, starts)
+        coarse = self._galerkin(A, transfer, graph, starts)
         if starts[-1] > max(LARGEST_GATHERED, self.small_enough):
             return [(transfer, coarse)]
         labels, first = transfer.labels, np.int32(coarse.coupling.first)
@@ -88,7 +89,7 @@ class RankCoarsener(GridCoarsener):
         return RankLaplacian(with_weaker_chains(block, size, *rule), coupling)
 
     def _galerkin(
-        self, fine: RankLaplacian, transfer: Aggregates, values: Array, starts: np.ndarray
+        self, fine: RankLaplacian, transfer: Aggregates, graph: Graph, starts: np.ndarray
     ) -> RankLaplacian:
         """Pᵀ·A·P, with its entries between ranks."""
         (block, coupling), device = fine, self._device
@@ -102,7 +103,9 @@ class RankCoarsener(GridCoarsener):
             block = block._replace(row_sums=block.row_sums - device.upload(lost))
         kept = (labels[rows] >= 0) & ~is_lost
         outer = Coupling(self._ranks, starts, labels[rows[kept]], columns[kept], entries[kept])
-        return RankLaplacian(transfer.galerkin(block, values), outer)
+        return RankLaplacian(
+            transfer.galerkin(block, graph.values)._replace(marks=graph.size), outer
+        )
 
     def _gathered(self, A: RankLaplacian) -> Laplacian:
         (block, coupling), device, n = A, self._device, A.n
@@ -110,11 +113,13 @@ class RankCoarsener(GridCoarsener):
         own = sp.csr_array((values, indices + coupling.first, indptr), (block.n, n))
         rows, places, entries = coupling.entries()
         outer = sp.csr_array((entries, (rows, coupling.halo[places])), own.shape)
-        parts, sums = zip(*self._ranks.comm.allgather((own + outer, row_sums)), strict=True)
+        ours = own + outer, row_sums, device.download(block.marks)
+        parts, *vectors = zip(*self._ranks.comm.allgather(ours), strict=True)
+        row_sums, marks = (device.upload(np.concatenate(each)) for each in vectors)
         whole = sp.vstack(parts, format="csr")
         indptr, indices = (device.upload(a.astype(np.int32)) for a in (whole.indptr, whole.indices))
         pattern = Pattern(device, n, indptr, indices)
-        return Laplacian(pattern, device.upload(whole.data), device.upload(np.concatenate(sums)))
+        return Laplacian(pattern, device.upload(whole.data), row_sums, marks=marks)
 
 
 class RankMultigrid(Multigrid):

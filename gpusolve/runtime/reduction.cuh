@@ -44,9 +44,17 @@ struct Partials {
     template <class Op>
     __device__ void collect(unsigned count, T (&values)[N], Op op) const {
         for (T& value : values) value = T(0);
-#pragma unroll 5
-        for (unsigned block = threadIdx.x; block < count; block += BLOCK)
-            for (int k = 0; k < N; ++k) values[k] = op(values[k], part(block, k));
+        constexpr int AT_ONCE = N > 4 ? 1 : 5;  // loads that wait together
+        for (unsigned first = threadIdx.x; first < count; first += AT_ONCE * BLOCK) {
+            T parts[AT_ONCE][N] = {};
+#pragma unroll
+            for (int s = 0; s < AT_ONCE * N; ++s)
+                if (const unsigned block = first + s / N * BLOCK; block < count)
+                    parts[s / N][s % N] = part(block, s % N);
+#pragma unroll
+            for (int s = 0; s < AT_ONCE * N; ++s)
+                values[s % N] = op(values[s % N], parts[s / N][s % N]);
+        }
         block_reduce(values, op);
         if (threadIdx.x == 0)
             for (int k = 0; k < N; ++k) totals[k] = values[k];

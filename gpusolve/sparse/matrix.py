@@ -11,6 +11,7 @@ from gpusolve.sparse import products
 from gpusolve.sparse.formats.columns import Columns
 from gpusolve.sparse.formats.csr import Csr
 from gpusolve.sparse.formats.diagonals import Diagonals
+from gpusolve.sparse.formats.packed.mirrored import Mirrored, can_mirror
 from gpusolve.sparse.formats.stencil import as_diagonals
 from gpusolve.sparse.operator import Operator
 from gpusolve.sparse.pattern import PIECE, Pattern
@@ -40,6 +41,7 @@ class Matrix(Operator):
         self.dtype = np.dtype(np.float32) if form.values is None else form.values.dtype
         self._pieces = pattern.pieces if isinstance(form, Csr) else None
         self._argument: Any = None
+        self._mirrored: Any = None
 
     @classmethod
     def csr(cls, pattern: Pattern, values: Array | None, row_sums: Array | None = None) -> Matrix:
@@ -54,18 +56,24 @@ class Matrix(Operator):
     def for_columns(self, width: int) -> Matrix:
         return Matrix(self.pattern, self.form, self.values, width)
 
+    def mirror(self) -> None:
+        """Tells it that it is Hermitian to the last bit or so. Residuals still read every entry."""
+        is_stored = self.is_stencil and not self.is_tabled and can_mirror(self.form)
+        if is_stored and isinstance(self.device, Gpu):
+            self._mirrored = self.device.struct(Mirrored.of(self.form))
+
     def move_into(self, old: Matrix) -> bool:
         """If `old` has the same form, fills that and uses it from now on, as launches hold it."""
-        if (self.is_stencil, self.is_tabled, self.dtype) != (
-            old.is_stencil,
-            old.is_tabled,
-            old.dtype,
-        ):
+
+        def kind(A: Matrix) -> tuple[Any, ...]:
+            return A.is_stencil, A.is_tabled, A.dtype, A._mirrored is None
+
+        if kind(self) != kind(old):
             return False
         for source, target in zip(self.form, old.form, strict=True):
             if source is not target and not isinstance(source, tuple):
                 self.device.copy(source, target)
-        self.form, self._argument = old.form, old._argument
+        self.form, self._argument, self._mirrored = old.form, old._argument, old._mirrored
         self.values = self.values if self.is_stencil else old.values
         return True
 
@@ -110,7 +118,10 @@ class Matrix(Operator):
         self.run(products.product, x, y)
 
     def apply_dot(self, x: Array, y: Array, w: Array, result: Sum) -> None:
-        self.run(products.product_dot, x, y, w, result)
+        if self._mirrored is None:
+            self.run(products.product_dot, x, y, w, result)
+        else:
+            self.device.run(products.product_dot, x.size, self._mirrored, x, y, w, result)
 
     def residual(self, x: Array, b: Array, r: Array) -> None:
         self.run(products.residual, x, b, r)

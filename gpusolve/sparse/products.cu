@@ -10,7 +10,8 @@ KERNEL product(Index n, Form A, const T* x, T* y) {
 
 // y = A·x and the inner product of w and y, which saves reading y again.
 template <class Form, class T, class AnySum>
-KERNEL product_dot(Index n, Form A, const T* x, T* y, const T* w, AnySum result) {
+KERNEL_OF(BLOCK, RESIDENT<Form>)
+product_dot(Index n, Form A, const T* x, T* y, const T* w, AnySum result) {
     T sum = 0;
     for_each_product(
         n, A, x, [&](Index i, T ax, T wi) { y[i] = ax, sum += conjugate(wi) * ax; }, w);
@@ -19,7 +20,8 @@ KERNEL product_dot(Index n, Form A, const T* x, T* y, const T* w, AnySum result)
 
 // r = b − A·x
 template <class Form, class T>
-KERNEL residual(Index n, Form A, const T* x, const T* b, T* r) {
+KERNEL_OF(BLOCK, RESIDENT<Form>)
+residual(Index n, Form A, const T* x, const T* b, T* r) {
     for_each_product(n, A, x, [&](Index i, T ax, T bi) { r[i] = bi - ax; }, b);
 }
 

@@ -1,6 +1,9 @@
 #pragma once
 #include "sparse/formats/blocks.cuh"
 #include "sparse/formats/columns.cuh"
+#include "sparse/formats/packed/groups.cuh"
+#include "sparse/formats/packed/jagged.cuh"
+#include "sparse/formats/packed/mirrored.cuh"
 
 // The form of a product that other kernels have already worked out.
 template <class V>

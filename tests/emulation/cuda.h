@@ -22,6 +22,13 @@ void __nanosleep(unsigned);             // lets the other blocks run
 const int* exchange_in_warp(int word);  // waits for the warp; returns every lane's word
 void run_grid(void (*thread)(void**), void** parameters, int blocks, int threads, bool backwards);
 
+inline bool __syncthreads_or(bool vote) {
+    static bool any;
+    __syncthreads(), any = false;
+    __syncthreads(), any |= vote;
+    __syncthreads();
+    return any;
+}
 inline void __threadfence() {}
 inline void __syncwarp() { exchange_in_warp(0); }
 inline int __shfl_sync(unsigned, int word, int lane) { return exchange_in_warp(word)[lane & 31]; }
@@ -86,6 +93,7 @@ inline double hypot(double x, double y) { return __builtin_hypot(x, y); }
 #define memcpy __builtin_memcpy
 #define sqrt __builtin_sqrt
 #define log __builtin_log
+#define log2 __builtin_log2
 #define fmax __builtin_fmax
 #define fmin __builtin_fmin
 #define ldexp __builtin_ldexp
@@ -94,7 +102,9 @@ inline double hypot(double x, double y) { return __builtin_hypot(x, y); }
 #define __clz __builtin_clz
 #define __popc __builtin_popcount
 inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
+inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
 inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
+inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return 1ull * a * b >> 32; }
 
 // Calls a kernel with the parameter table that the driver would be given.

@@ -13,7 +13,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from gpusolve.precond.multigrid.level import Level
-from gpusolve.precond.multigrid.parameters import FEWEST_REVISITED, GRID_OVER_CORRECTION, SHRINKAGE
+from gpusolve.precond.multigrid.parameters import (
+    FEWEST_REVISITED,
+    FEWEST_REVISITED_IF_POSITIVE,
+    GRID_OVER_CORRECTION,
+    SHRINKAGE,
+)
 from gpusolve.precond.multigrid.settings import Settings
 
 
@@ -27,13 +32,14 @@ def schedule(levels: list[Level], settings: Settings) -> list[Visits]:
     if not any(level.transfer.needs_amli for level in levels[:-1]):
         return [Visits((1.0,), 1.0)] * (len(levels) - 1)  # a V-cycle
     tuned, limit, extents = settings.weights, settings.dense_limit, [A.extent for A, *_ in levels]
-    fewest = min(FEWEST_REVISITED * limit, extents[0].rows / 25)
+    times = FEWEST_REVISITED if settings.is_dominant else FEWEST_REVISITED_IF_POSITIVE
+    fewest = min(times * limit, extents[0].rows / 25)
     visits, bound = list[Visits](), 1.0
     for depth, (fine, coarse) in reversed(list(enumerate(pairwise(extents)))):
         weights: tuple[float, ...] = (1.0,)
         if coarse.rows >= fewest and coarse.rows > limit and sum(fine) >= SHRINKAGE * sum(coarse):
             weights, bound = (tuned.revisit / bound,) * 2, 1.0
         factor = GRID_OVER_CORRECTION if settings.is_grid and depth == 0 else tuned.over_correction
-        visits.insert(0, Visits(weights, factor if 2 * coarse.rows <= fine.rows else 1.0))
+        visits.insert(0, Visits(weights, factor if 2 * sum(coarse) <= sum(fine) else 1.0))
         bound *= visits[0].over_correction
     return visits

@@ -130,7 +130,8 @@ KERNEL invert_dense(Index n, Index width, W* dense, W* other, W* pivots, Barrier
 
 // x = scale·inverse·b, one warp a row. The row is read before b is ready.
 template <class W, class T, class Out>
-KERNEL apply_inverse(Index n, Index width, const W* inverse, double scale, const T* b, Out* x) {
+KERNEL_OF(BLOCK, 1)
+apply_inverse(Index n, Index width, const W* inverse, double scale, const T* b, Out* x) {
     constexpr int PER_THREAD = LARGE_DENSE / WARP;
     const int size = n / WARP, i = thread_index() / WARP;
     admit_next();
@@ -139,11 +140,13 @@ KERNEL apply_inverse(Index n, Index width, const W* inverse, double scale, const
     for (int k = 0, j = lane(); k < PER_THREAD; ++k, j += WARP)
         row[k] = i < size && j < size ? inverse[i * width + j] : W(0);
     follow_previous();
-    Wide<T> sum = 0;
+    T inputs[PER_THREAD];
+    Wide<T> sums[4] = {};
 #pragma unroll
-    for (int k = 0, j = lane(); k < PER_THREAD; ++k, j += WARP)
-        sum += times(row[k], widen(j < size ? b[j] : T(0)));
-    sum = warp_reduce(sum);
+    for (int k = 0, j = lane(); k < PER_THREAD; ++k, j += WARP) inputs[k] = j < size ? b[j] : T(0);
+#pragma unroll
+    for (int k = 0; k < PER_THREAD; ++k) sums[k % 4] += times(row[k], widen(inputs[k]));
+    const Wide<T> sum = warp_reduce((sums[0] + sums[1]) + (sums[2] + sums[3]));
     if (lane() == 0 && i < size) x[i] = Out(scale * sum);
 }
 

@@ -10,10 +10,11 @@ from gpusolve.analysis.system import MatrixSystem
 from gpusolve.precond.base import stored
 from gpusolve.precond.multigrid.amli import schedule
 from gpusolve.precond.multigrid.coarse_solver import CoarseSolver, DenseInverse
-from gpusolve.precond.multigrid.fused import with_shortcuts
+from gpusolve.precond.multigrid.fused import rounded, with_shortcuts
 from gpusolve.precond.multigrid.grid import GridCoarsener
 from gpusolve.precond.multigrid.laplacian import Laplacian
 from gpusolve.precond.multigrid.level import Level
+from gpusolve.precond.multigrid.pairwise.slivers import slivers
 from gpusolve.precond.multigrid.settings import Settings, scaling_for
 from gpusolve.precond.multigrid.smoothers import L1Jacobi, Smoother
 from gpusolve.precond.multigrid.transfer import Coarsener, Transfer
@@ -43,15 +44,17 @@ def coarsen(
     matrix, scaled, (scaling, is_symmetric) = system.matrix, None, scaling_for(system)
     stencil: Any = matrix.form if matrix.is_stencil else None
     fine = Laplacian(matrix.pattern, matrix.values, system.statistics.rows.sums, stencil)
-    system.statistics.forget_rows()
     if scaling is not None:
         fine, scaled = Laplacian.scaled(matrix, *scaling)
     settings = Settings.of(system, scaled, is_symmetric, previous)
+    if scaling is None and not kept:
+        fine = fine._replace(marks=slivers(system, settings.dense_limit))
+    system.statistics.forget_rows()
     coarsener = parts.coarsener(system, settings)
 
-    matrices, transfers = [coarsener.finest(fine)], list[Transfer]()
-    if kept and not kept[0].suits(matrices[0]) and kept[0].suits(fine):
-        matrices = [fine]  # other levels might converge faster, but would cost a set-up
+    # Other levels might converge faster than the kept ones, but would cost a set-up.
+    finest = fine if kept and kept[0].suits(fine) else coarsener.finest(fine)
+    matrices, transfers = [finest], list[Transfer]()
     while not _is_small(A := matrices[-1], settings):
         depth = len(transfers)
         if depth < len(kept) and kept[depth].suits(A):
@@ -93,8 +96,9 @@ class Hierarchy:
         # From the coarsest up: a GPU inverts that one while the host launches the rest.
         self.coarsest.factor(matrices[-1], settings.unit, system.nullspace)
         for depth in reversed(range(len(matrices))):
-            old = self._numbers[depth]
-            self._numbers[depth] = A, inverse_l1 = matrices.pop().for_cycle(settings, old)
+            old, matrix = self._numbers[depth], matrices.pop()
+            numbers = depth == 0 and rounded(matrix, settings, old)
+            self._numbers[depth] = A, inverse_l1 = numbers or matrix.for_cycle(settings, old)
             if old and A is old[0]:
                 self.levels[depth].smoother.factor()
             else:

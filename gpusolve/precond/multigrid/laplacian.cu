@@ -2,8 +2,8 @@
 
 template <class V, class W>
 KERNEL size_rows(Index n, const int* indptr, const int* indices, const V* values, const W* row_sums,
-                 const W* elsewhere, double* size) {
-    find_sizes(n, Laplacian<V>{indptr, indices, values, row_sums}, elsewhere, size);
+                 const W* elsewhere, const double* marks, double* size) {
+    find_sizes(n, Laplacian<V>{indptr, indices, values, row_sums}, elsewhere, marks, size);
 }
 
 // The matrix times `unit` in the cycle's precision, and the inverse of its l1 diagonal.
@@ -12,8 +12,8 @@ template <class V, class W, class C, class R>
 KERNEL cast_rows(Index n, const int* indptr, const int* indices, const V* values, const W* row_sums,
                  const W* elsewhere, double unit, C* cast_values, C* cast_sums, R* inverse_l1) {
     weigh_rows(n, Laplacian<V>{indptr, indices, values, row_sums}, elsewhere,
-               [&](Index i, double diagonal, double links) {
-                   const double l1 = (diagonal + links) * fabs(unit);
+               [&](Index i, W diagonal, Links<W> links) {
+                   const double l1 = (magnitude(diagonal) + links.size) * fabs(unit);
                    cast_sums[i] = C(unit * row_sums[i]), inverse_l1[i] = l1 > 0 ? 1 / l1 : 1;
                });
     if (cast_values)

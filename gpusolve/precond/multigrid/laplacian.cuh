@@ -17,8 +17,7 @@ struct Links {
     __device__ Links operator+(Links b) const { return {sum + b.sum, size + b.size}; }
 };
 
-// Calls use(i, |diagonal|, Σ|off-diagonal|) for each row.
-// row_statistics.py explains `elsewhere`.
+// Calls use(i, diagonal, links) for each row. row_statistics.py explains `elsewhere`.
 template <class V, class Use>
 __device__ void weigh_rows(Index n, Laplacian<V> A, const Wide<V>* elsewhere, Use use) {
     using W = Wide<V>;
@@ -31,15 +30,21 @@ __device__ void weigh_rows(Index n, Laplacian<V> A, const Wide<V>* elsewhere, Us
         },
         [&](Index i, Links<W> links) {
             if (elsewhere) links.sum += elsewhere[3 * i], links.size += real(elsewhere[3 * i + 1]);
-            use(i, magnitude(A.row_sums[i] - links.sum), links.size);
+            use(i, A.row_sums[i] - links.sum, links);
         });
 }
 
 // Each row's size for matching. One whose diagonal dominates gets 0, and is left to the smoother.
+// It is negative where `marks` is, which may be null or `size` itself.
 template <class V>
-__device__ void find_sizes(Index n, Laplacian<V> A, const Wide<V>* elsewhere, double* size) {
-    weigh_rows(n, A, elsewhere, [&](Index i, double diagonal, double links) {
-        size[i] = diagonal >= DOMINANT * links ? 0 : fmax(diagonal, links);
+__device__ void find_sizes(Index n, Laplacian<V> A, const Wide<V>* elsewhere, const double* marks,
+                           double* size) {
+    weigh_rows(n, A, elsewhere, [&](Index i, Wide<V> diagonal, Links<Wide<V>> links) {
+        const double alike = (links.size + (real(diagonal) < 0 ? -1 : 1) * real(links.sum)) / 2;
+        const double least = DOMINANT * (links.size - alike) + DOMINANT_OVER_POSITIVE * alike;
+        const double whole =
+            magnitude(diagonal) >= least ? 0 : fmax(magnitude(diagonal), links.size);
+        size[i] = marks && marks[i] < 0 ? -whole : whole;
     });
 }
 
@@ -49,7 +54,8 @@ __device__ void find_kept_sums(Index n, Laplacian<V> A, const int* labels, Wide<
     reduce_rows<Wide<V>>(
         n, A.indptr,
         [&](Wide<V>& lost, Index, Index k) {
-            if (labels[A.indices[k]] < 0) lost += widen(A.values[k]);
+            const Wide<V> entry = widen(A.values[k]);
+            lost += labels[A.indices[k]] < 0 ? entry : Wide<V>(0);
         },
         [&](Index i, Wide<V> lost) { kept[i] = A.row_sums[i] - lost; });
 }

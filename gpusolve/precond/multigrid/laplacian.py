@@ -13,7 +13,11 @@ import numpy as np
 from gpusolve.analysis.rounding import Rounding
 from gpusolve.analysis.row_statistics import RowStatistics
 from gpusolve.blas.level1.updates import combine
-from gpusolve.precond.multigrid.parameters import DOMINANT, FEWEST_FOR_DIAGONALS
+from gpusolve.precond.multigrid.parameters import (
+    DOMINANT,
+    DOMINANT_OVER_POSITIVE,
+    FEWEST_FOR_DIAGONALS,
+)
 from gpusolve.precond.multigrid.settings import Settings
 from gpusolve.runtime import CPU, Array, jit, kernel
 from gpusolve.sparse.formats.diagonals import Diagonals
@@ -27,6 +31,7 @@ class Laplacian(NamedTuple):
     row_sums: Array
     stencil: Diagonals | None = None  # the same values, if they are already known as diagonals
     elsewhere: Array = None  # as in `RowStatistics`
+    marks: Array = None  # negative in the rows that must not be merged with others
 
     @classmethod
     def scaled(cls, A: Matrix, left: Array, right: Array) -> tuple[Laplacian, RowStatistics]:
@@ -48,7 +53,7 @@ class Laplacian(NamedTuple):
     def sizes(self) -> Array:
         """Each row's size for matching."""
         size = self.pattern.device.empty(self.n, np.float64)
-        self.pattern.device.run(size_rows, self.n, *self.arrays, self.elsewhere, size)
+        self.pattern.device.run(size_rows, self.n, *self.arrays, self.elsewhere, self.marks, size)
         return size
 
     def for_cycle(
@@ -60,8 +65,7 @@ class Laplacian(NamedTuple):
         """
         device, unit, stencil = self.pattern.device, settings.unit, self.stencil
         A, inverse_l1 = old or self._allocate(settings.real)
-        cast = (A.values, A.form.row_sums, inverse_l1)
-        device.run(cast_rows, self.n, *self.arrays, self.elsewhere, unit, *cast)
+        self.cast(unit, A.values, A.form.row_sums, inverse_l1)
         if stencil is not None:
             values = A.form.values.ravel()
             device.run(combine, values.size, unit, stencil.values.ravel(), None, values)
@@ -71,6 +75,11 @@ class Laplacian(NamedTuple):
             fastest = Matrix.csr(self.pattern, A.values, A.form.row_sums).fastest()
             A = A if old and fastest.move_into(A) else fastest
         return A, inverse_l1
+
+    def cast(self, unit: float, values: Array | None, row_sums: Array, inverse_l1: Array) -> None:
+        """Fills these arrays from the matrix times `unit`."""
+        cast = (values, row_sums, inverse_l1)
+        self.pattern.device.run(cast_rows, self.n, *self.arrays, self.elsewhere, unit, *cast)
 
     def _allocate(self, real: np.dtype) -> tuple[Matrix, Array]:
         pattern, stencil, empty = self.pattern, self.stencil, self.pattern.device.empty
@@ -92,8 +101,8 @@ class Laplacian(NamedTuple):
 @jit
 def _weigh(
     i: int, indptr: Array, indices: Array, values: Array, row_sums: Array, elsewhere: Array | None
-) -> tuple[float, float]:
-    """The row's |diagonal| and Σ|off-diagonal|."""
+) -> tuple[float, float, float]:
+    """The row's |diagonal|, its Σ|off-diagonal|, and the part of that with the diagonal's sign."""
     links, links_size = row_sums.dtype.type(0), 0.0
     for k in entries_of(indptr, i):
         if np.uint64(indices[k]) != i:
@@ -101,7 +110,9 @@ def _weigh(
             links_size += abs(values[k])
     if elsewhere is not None:
         links, links_size = links + elsewhere[i, 0], links_size + elsewhere[i, 1].real
-    return abs(row_sums[i] - links), links_size
+    diagonal = row_sums[i] - links
+    alike = (links_size + (-1 if diagonal.real < 0 else 1) * links.real) / 2
+    return abs(diagonal), links_size, alike
 
 
 @kernel()
@@ -113,11 +124,15 @@ def size_rows(
     values: Array,
     row_sums: Array,
     elsewhere: Array | None,
+    marks: Array | None,
     size: Array,
 ) -> None:
     for i in range(start, stop):
-        diagonal, links = _weigh(i, indptr, indices, values, row_sums, elsewhere)
-        size[i] = 0 if diagonal >= DOMINANT * links else max(diagonal, links)
+        diagonal, links, alike = _weigh(i, indptr, indices, values, row_sums, elsewhere)
+        least = DOMINANT * (links - alike) + DOMINANT_OVER_POSITIVE * alike
+        size[i] = 0 if diagonal >= least else max(diagonal, links)
+        if marks is not None:
+            size[i] *= np.sign(marks[i])
 
 
 @kernel()
@@ -135,7 +150,7 @@ def cast_rows(
     inverse_l1: Array,
 ) -> None:
     for i in range(start, stop):
-        diagonal, links = _weigh(i, indptr, indices, values, row_sums, elsewhere)
+        diagonal, links, _ = _weigh(i, indptr, indices, values, row_sums, elsewhere)
         l1 = (diagonal + links) * abs(unit)
         cast_sums[i], inverse_l1[i] = unit * row_sums[i], 1 / l1 if l1 > 0 else 1
     if cast_values is not None:

@@ -4,15 +4,27 @@ from typing import NamedTuple
 
 # Matching
 ROUNDS = 3
+CANDIDATES = 4  # edges of a row that a GPU keeps for the later rounds
 FEW_LEFT = 12  # one row in this many may stay alone: merging a grid's faces would spoil its boxes
 # However few are left, no weaker merge is made, or graphs with wide-ranging weights would stall.
 WEAKEST_PAIR = WEAKEST_JOIN = 0.125
 DOMINANT = 4.0  # a row whose diagonal is this many times the rest is left to the smoother
+DOMINANT_OVER_POSITIVE = 1.5  # less is enough against positive links, which no aggregate helps with
+
+# Slivers
+SLIVER_COUPLING = 1.5  # of some row's links to its diagonal; a Laplacian's is 1, a sliver's about 3
+SLIVER_GRADES = 6  # factors of two by which they are ranked
+MOST_SLIVERS = 256  # rows; each makes the dense level larger
+
+# Well-connected levels
+CROWDED = 100  # entries in a mean row: only then does the test cost less than more levels would
+LEAST_GAP = 0.1  # of the eigenvalues under l1-Jacobi, for smoothing to need no further level
 
 # Levels
 # Aggregates of width h leave 1/h of the links between them, and a smooth error's correction falls
 # short by that factor. Two passes leave 1/2 in two dimensions, but 2/3 in three: room for a third.
 THIRD_PASS_ABOVE = 0.63
+NEARLY_DENSE = 2.1  # times the dense limit: then a third pass is cheaper than another level
 STALLED = 0.85  # a level that keeps more of its rows is not worth having
 GRID_ROWS = 1.25  # a grid's longest row is at most this many times its mean, in whatever order
 # Up to so many rows, an inverse is cheaper than more levels: on the CPU, and on a large card.
@@ -51,10 +63,14 @@ SYMMETRIC = Weights(one_sweep=(1.6,), two_sweeps=(1.15, 2.8), revisit=1.9, over_
 # Convection makes the eigenvalues complex, and the weights above would then amplify some errors.
 CAUTIOUS = Weights(one_sweep=(1.3,), two_sweeps=(1.5, 1.5), revisit=1.2, over_correction=1.5)
 GRID_OVER_CORRECTION = 1.6  # on the finest level; on irregular graphs it would overshoot
-FEWEST_REVISITED = 10  # times the dense level's limit; smaller levels are all launch time
+# Times the dense level's limit; smaller levels are all launch time. Under positive links the finest
+# level limits the rate, so a better solve of the smallest ones gains less.
+FEWEST_REVISITED, FEWEST_REVISITED_IF_POSITIVE = 5, 20
+NEARLY_DOMINANT = 1.25  # the most that a row's links may outweigh its diagonal
 SHRINKAGE = 2.5  # a level is only visited twice if it has this much less work than the one above
 
 # On a GPU
 FEWEST_FOR_DIAGONALS = 400_000  # finding a smaller level's takes longer than they save in a solve
+FEWEST_ROUNDED = 2**20  # entries; a smaller finest level stays in the cache as it is
 MOST_FUSED_ENTRIES = 2**20  # on a larger level, the separate kernels' tidier reads win
 MOST_ENTRIES_AT_ONCE = 1_800_000  # building levels in one launch allocates for the worst case

@@ -20,11 +20,14 @@ class Settings(NamedTuple):
     unit: float  # the levels hold unit·A, which is positive and of about size 1
     real: np.dtype  # the cycle's precision
     dense_limit: int  # the most rows of a level that is inverted
-    is_symmetric: bool  # once scaled
+    is_symmetric: bool  # once scaled, and apart from identity rows
+    is_hermitian: bool  # as it stands
     is_grid: bool
     is_stencil: bool  # or no coarse level will be one
     is_tabled: bool
     is_scaled: bool
+    is_dominant: bool  # roughly; or else positive links limit what any cycle can do
+    most_links: int  # of a row, off the diagonal
 
     @classmethod
     def of(
@@ -45,10 +48,13 @@ class Settings(NamedTuple):
             real=np.dtype(np.float32 if is_single else np.float64),
             dense_limit=limit,
             is_symmetric=is_symmetric,
+            is_hermitian=bool(system.hermitian) and scaled is None,
             is_grid=is_symmetric and is_even,
             is_stencil=A.is_stencil,
             is_tabled=A.is_tabled,
             is_scaled=scaled is not None,
+            is_dominant=statistics.facts.coupling <= parameters.NEARLY_DOMINANT,
+            most_links=int(statistics.facts.longest_row) - system.has_full_diagonal,
         )
 
     @property

@@ -83,6 +83,9 @@ class Cuda(Gpu):
         array.data.memset_async(0, array.nbytes)
         return array
 
+    def clear(self, array: Array, size: int) -> None:
+        array.data.memset_async(0, size)
+
     def part(self, array: Array, start: int, count: int) -> Array:
         """A little quicker than slicing, and set-up takes dozens of parts."""
         return cupy.ndarray(count, array.dtype, array.data + start * array.itemsize)

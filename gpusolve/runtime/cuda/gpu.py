@@ -7,7 +7,7 @@ import struct
 import threading
 from abc import abstractmethod
 from enum import Enum, auto
-from itertools import accumulate
+from itertools import accumulate, repeat
 from operator import call
 from typing import Any, NamedTuple
 
@@ -15,6 +15,8 @@ from gpusolve.runtime.cuda.signature import Barrier, instantiate, pack
 from gpusolve.runtime.device import Action, Array, Device
 from gpusolve.runtime.kernel import Kernel
 from gpusolve.runtime.reduction import Reduction
+
+_DTYPE, _NONE = repeat("dtype"), repeat(None)  # a set-up spends its time in preparing launches
 
 
 class Card(NamedTuple):
@@ -95,6 +97,10 @@ class Gpu(Device):
     def struct(self, fields: Any) -> Any:
         return pack(fields, self.address)
 
+    def clear(self, array: Array, size: int) -> None:
+        """Zeroes the first `size` bytes of a vector."""
+        array.view("u1")[:size] = 0
+
     def run_overlapping(self, kernel: Kernel, n: int, *arguments: Any) -> None:
         """`run`, right after a launch that writes nothing which `kernel` reads early."""
         launch = self._prepare(kernel, n, arguments)
@@ -106,7 +112,7 @@ class Gpu(Device):
         return all(isinstance(action, Launch) for action in actions)
 
     def _prepare(self, kernel: Kernel, n: int, arguments: tuple[Any, ...]) -> Launch:
-        key = (kernel, *[getattr(argument, "dtype", None) for argument in arguments])
+        key = (kernel, *map(getattr, arguments, _DTYPE, _NONE))
         arguments = (n, *arguments)
         function = self._functions.get(key)
         if function is None:

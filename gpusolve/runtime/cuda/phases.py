@@ -1,5 +1,6 @@
 """The zeroed memory of a kernel with several phases: its barrier, and its work arrays."""
 
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +15,22 @@ class Workspace(NamedTuple):
     memory: Any  # as int32; a kernel may report through the first array
 
 
-def workspace(device: Gpu, cuda_type: str = "", *sizes: int) -> Workspace:
-    """Room for arrays of `sizes` bytes, in one allocation and one fill: each costs a launch."""
-    starts = [0]
-    for size in sizes:
-        starts.append(starts[-1] + -(-size // 128) * 128)
-    whole = device.zeros(starts[-1] // 4 + 1 + device.reduction_blocks, np.int32)
-    *arrays, barrier = [device.address(whole) + start for start in starts]
+def workspace(
+    device: Gpu, cuda_type: str = "", *sizes: int, zeroed: int | None = None
+) -> Workspace:
+    """Room for arrays of `sizes` bytes, in one allocation and one fill: each costs a launch.
+
+    Only the first `zeroed` arrays start as zeros, if that is given.
+    """
+    starts = [
+        *accumulate(-(-size // 128) * 128 for size in (4 + 4 * device.reduction_blocks, *sizes))
+    ]
+    whole = device.empty(starts[-1] // 4, np.int32)
+    if zeroed != 0:
+        device.clear(whole, starts[-1 if zeroed is None else zeroed])
+    address = device.address(whole)
+    barrier = Barrier("Barrier", words([address]), whole)
+    arrays = Struct(cuda_type, words([address + start for start in starts[:-1]]), whole)
     return Workspace(
-        Barrier("Barrier", words([barrier]), whole), Struct(cuda_type, words(arrays), whole), whole
+        barrier, arrays, device.part(whole, starts[0] // 4, whole.size - starts[0] // 4)
     )

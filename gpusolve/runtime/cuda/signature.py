@@ -29,6 +29,7 @@ _CUDA_TYPES = {
     np.dtype("complex128"): "Complex<double>",
     np.dtype("int8"): "signed char",
     np.dtype("uint8"): "unsigned char",
+    np.dtype("uint16"): "unsigned short",
     np.dtype("int32"): "int",
     np.dtype("uint32"): "unsigned",
     np.dtype("int64"): "Index",

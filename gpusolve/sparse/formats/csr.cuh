@@ -12,6 +12,11 @@
 
 constexpr int NONE = -1;
 
+// The blocks of a product that a multiprocessor should hold, or 0 for the compiler's choice. That
+// saves registers by using each load before the next is issued.
+template <class Form>
+constexpr int RESIDENT = 0;
+
 // Matrix entries are read once a product. Saying so keeps the vectors in the L2 cache.
 template <class T>
 __device__ T load_once(const T* p) {

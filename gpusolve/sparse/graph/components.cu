@@ -41,9 +41,13 @@ KERNEL find_components(Index n, Index rows, Entries A, const V* values, bool sym
                        const W* row_sums, int* labels, int* firsts, Forest forest,
                        Barrier barrier) {
     int* parent = forest.parent;
-    for (Index i : my_items(rows)) {  // a head start: hang each row under its first neighbour
-        const int k = A.indptr[i];
-        parent[i] = k < A.indptr[i + 1] && values[k] != V(0) ? min(A.indices[k], int(i)) : i;
+    for (Index i : my_items(rows)) {  // a head start: hang each row under a low neighbour
+        const int begin = A.indptr[i], end = A.indptr[i + 1];
+        int least = i;
+#pragma unroll
+        for (int k = begin; k < begin + 8; ++k)
+            least = min(least, k < end && !is_zero(values[k]) ? A.indices[k] : least);
+        parent[i] = least;
     }
     flatten(rows, parent, barrier);
     in_step(A.indptr[rows], [&](Index k) {

@@ -9,16 +9,25 @@
 #include "sparse/formats/csr.cuh"
 #include "sparse/primitives/scan.cuh"
 
-struct Pairs {
+// Pair k is item k's label, and k. `get` fetches it without a branch, and says whether it counts.
+struct Members {
     Index items, size;  // labelled items, and pairs
     const int* labels;
-    Entries graph;  // pair k is the labels of entry k's ends; or, if it is null, (labels[k], k)
 
-    // Fetches pair k, and says whether it counts.
-    __device__ bool get(Index k, int& row, int& column) const {
-        if (!graph.indptr) return row = labels[k], column = k, row >= 0;
-        row = labels[graph.rows[k]], column = labels[graph.indices[k]];
-        return row >= 0 && column >= 0 && row != column;
+    __device__ int length(Index) const { return 1; }
+    __device__ bool get(int k, bool counts, int& row, int& column) const {
+        return row = labels[k], column = k, counts & row >= 0;
+    }
+};
+
+// Pair k is the labels of entry k's ends. The row of an entry that does not count is not used.
+struct Crossings : Members {
+    Entries graph;
+
+    __device__ int length(Index i) const { return graph.indptr[i + 1] - graph.indptr[i]; }
+    __device__ bool get(int k, bool counts, int& row, int& column) const {
+        row = labels[graph.rows[k] * counts], column = labels[graph.indices[k]];
+        return counts & row >= 0 & column >= 0 & row != column;
     }
 };
 
@@ -32,8 +41,22 @@ struct Tables {
     // Makes them fit for use again, with no more items and pairs than this.
     __device__ void clear(Index items, Index pairs) const {
         const Index room = pairs + pairs / 4 + items;
-        fill_zeros(1, any_long), fill_zeros(items, sizes);
-        fill_zeros(room, slots), fill_zeros(room / 32 + 1, occupied);
+        fill_zeros(1, any_long), fill_zeros(items, sizes), fill_zeros(room + 32, slots);
+    }
+
+    // Makes a word of `occupied`, and counts its bits.
+    __device__ int mark(Index word) const {
+        struct alignas(16) Four {
+            int slots[4];
+        };
+        unsigned bits = 0;
+#pragma unroll
+        for (int part = 0; part < 8; ++part) {
+            const Four four = reinterpret_cast<const Four*>(slots)[word * 8 + part];
+#pragma unroll
+            for (int k = 0; k < 4; ++k) bits |= unsigned(four.slots[k] != 0) << (4 * part + k);
+        }
+        return __popc(occupied[word] = bits);
     }
 
     __device__ int rank(int slot) const {
@@ -41,27 +64,32 @@ struct Tables {
     }
 };
 
-// Walks one row's table from the slot that a column hashes to.
+// Walks a pair's table from the slot that its column hashes to.
 struct Probe {
     int begin, end, slot;
-    __device__ Probe(const int* starts, int row, int column)
-        : begin(starts[row]), end(starts[row + 1]) {
+    int key;  // the column + 1; or 0, if the pair does not count or is done with
+
+    Probe() = default;
+    template <class Pairs>
+    __device__ Probe(Pairs pairs, int k, bool counts, const int* starts) {
+        int row, column;
+        key = pairs.get(k, counts, row, column) ? column + 1 : 0;
+        begin = starts[max(row, 0)], end = starts[max(row, 0) + 1];
         slot = begin + __umulhi(scramble(column), end - begin);
     }
     __device__ void next() { slot = slot + 1 < end ? slot + 1 : begin; }
 };
 
 struct Ignore {
-    __device__ void operator()(Index) const {}
+    __device__ void operator()(int, int) const {}
 };
 
-// Returns the number of distinct pairs. Calls visit(k) for each pair that counts.
-template <class Visit = Ignore>
+// Returns the number of distinct pairs. Calls visit(k, counts) for each pair.
+template <class Pairs, class Visit = Ignore>
 __device__ int fill_tables(Pairs pairs, int count, Tables tables, Barrier barrier,
                            Visit visit = {}) {
     for (Index i : my_items(pairs.items)) {
-        const int* indptr = pairs.graph.indptr;
-        const int length = indptr ? indptr[i + 1] - indptr[i] : 1, room = length + length / 4 + 1;
+        const int length = pairs.length(i), room = length + length / 4 + 1;
         if (pairs.labels[i] >= 0) atomicAdd(tables.sizes + pairs.labels[i], room);
     }
     barrier.wait();
@@ -73,45 +101,70 @@ __device__ int fill_tables(Pairs pairs, int count, Tables tables, Barrier barrie
         },
         tables.starts, barrier);
 
-    in_step(pairs.size, [&](Index k) {
-        int row, column;
-        if (!pairs.get(k, row, column)) return;
-        visit(k);
-        Probe probe(tables.starts, row, column);
-        for (int key = column + 1;; probe.next()) {
-            const int held = atomicMax(tables.slots + probe.slot, key);
-            if (held == 0) atomicOr(tables.occupied + probe.slot / 32, 1u << probe.slot % 32);
-            if (held == 0 || held == key) break;
-            key = min(held, key);
+    in_batches(pairs.size, [&](const int* items, const bool* counts) {
+        Probe probes[BATCH];
+#pragma unroll
+        for (int s = 0; s < BATCH; ++s) {
+            probes[s] = Probe(pairs, items[s], counts[s], tables.starts);
+            visit(items[s], probes[s].key != 0);
+        }
+        for (bool is_open = true; is_open;) {
+            int held[BATCH];
+#pragma unroll
+            for (int s = 0; s < BATCH; ++s)
+                held[s] =
+                    probes[s].key ? atomicMax(tables.slots + probes[s].slot, probes[s].key) : 0;
+            is_open = false;
+#pragma unroll
+            for (int s = 0; s < BATCH; ++s) {
+                Probe& probe = probes[s];
+                probe.key = held[s] == probe.key ? 0 : min(held[s], probe.key), probe.next();
+                is_open |= probe.key != 0;
+            }
         }
     });
     barrier.wait();
     const int words = tables.starts[count] / 32 + 1;
-    scan(words, [&](Index word) { return __popc(tables.occupied[word]); }, tables.before, barrier);
+    scan(words, [&](Index word) { return tables.mark(word); }, tables.before, barrier);
     return tables.before[words];
 }
 
-// Writes the pattern and, unless null, where each pair went (−1 if nowhere).
-__device__ inline void emit_pattern(Pairs pairs, int count, Tables tables, int* indptr,
-                                    int* indices, int* places) {
+// Writes the pattern. Calls visit(k, place) with where each pair went, or −1 if nowhere.
+template <class Pairs, class Visit = Ignore>
+__device__ void emit_pattern(Pairs pairs, int count, Tables tables, int* indptr, int* indices,
+                             Visit visit = {}) {
     for (Index row : my_items(count + 1)) indptr[row] = tables.rank(tables.starts[row]);
-    in_step(pairs.size, [&](Index k) {
-        int row, column, place = -1;
-        if (pairs.get(k, row, column)) {
-            Probe probe(tables.starts, row, column);
-            while (tables.slots[probe.slot] != column + 1) probe.next();
-            place = tables.rank(probe.slot);
-            indices[place] = column;  // pairs that repeat write the same
+    in_batches(pairs.size, [&](const int* items, const bool* counts) {
+        Probe probes[BATCH];
+        int places[BATCH];
+#pragma unroll
+        for (int s = 0; s < BATCH; ++s)
+            probes[s] = Probe(pairs, items[s], counts[s], tables.starts);
+        for (bool is_open = true; is_open;) {
+            int held[BATCH];
+#pragma unroll
+            for (int s = 0; s < BATCH; ++s)
+                held[s] = probes[s].key ? tables.slots[probes[s].slot] : 0;
+            is_open = false;
+#pragma unroll
+            for (int s = 0; s < BATCH; ++s)
+                if (held[s] != probes[s].key) probes[s].next(), is_open = true;
         }
-        if (places) places[k] = place;
+#pragma unroll
+        for (int s = 0; s < BATCH; ++s) places[s] = tables.rank(probes[s].slot) | -!probes[s].key;
+#pragma unroll
+        for (int s = 0; s < BATCH; ++s) {
+            if (places[s] >= 0) indices[places[s]] = probes[s].key - 1;  // repeats write the same
+            if (counts[s]) visit(items[s], places[s]);
+        }
     });
 }
 
 // Lists the items of each label. The room that unlabelled items leave in `members` is zeroed.
 __device__ inline void group_by_label(Index n, int count, const int* labels, Tables tables,
                                       int* indptr, int* members, Barrier barrier) {
-    const Pairs pairs = {n, n, labels, {}};
+    const Members pairs = {n, n, labels};
     const int found = fill_tables(pairs, count, tables, barrier);
-    emit_pattern(pairs, count, tables, indptr, members, nullptr);
+    emit_pattern(pairs, count, tables, indptr, members);
     fill_zeros(n - found, members + found);
 }

@@ -50,4 +50,4 @@ def table_sizes(items: int, pairs: int) -> tuple[int, ...]:
             f"{pairs:,} entries are too many for multigrid or ILU; use precond='jacobi'"
         )
     per_row, per_word = 4 * (items + 1), 4 * (slots // 32 + 2)
-    return 4, per_row, per_row, 4 * slots, per_word, per_word
+    return 4, per_row, per_row, 4 * slots + 128, per_word, per_word

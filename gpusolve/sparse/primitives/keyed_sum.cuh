@@ -3,6 +3,10 @@
 #pragma once
 #include "runtime/cuda/phases.cuh"
 
+struct Exponents {
+    int* of;
+};
+
 template <class T>
 struct KeyedSum {
     Index size, count;  // of the values, and of the sums
@@ -21,23 +25,37 @@ struct KeyedSum {
         return 62 - (32 - __clz(size)) + 1022 - exponents[key];
     }
 
+    __device__ void clear() const { fill_zeros(count * PARTS, integers()); }
+
+    // Makes the unit of a key large enough for one of its values.
+    __device__ void admit(int key, T value) const {
+        const Index parts[] = {__double_as_longlong(real(value)),
+                               __double_as_longlong(imag(value))};
+        if (key >= 0)
+            atomicMax(exponents + key, int(max(parts[0] >> 52 & 2047, parts[1] >> 52 & 2047)));
+    }
+
     __device__ void choose_units() const {
-        fill_zeros(count * PARTS, integers());
-        for (Index k : my_items(size)) {
-            const double larger = fmax(fabs(1. * real(values[k])), fabs(1. * imag(values[k])));
-            if (keys[k] >= 0)
-                atomicMax(exponents + keys[k], int(__double_as_longlong(larger) >> 52));
-        }
+        for (Index k : my_items(size)) admit(keys[k], values[k]);
     }
 
     __device__ void add() const {
-        for (Index k : my_items(size)) {
-            const Index key = keys[k];
-            const double parts[] = {real(values[k]), imag(values[k])};
-            for (int part = 0; key >= 0 && part < PARTS; ++part)
-                atomicAdd(integers() + key * PARTS + part,
-                          (unsigned long long)llrint(ldexp(parts[part], shift(key))));
-        }
+        in_batches(size, [&](const int* items, const bool* counts) {
+            int key[BATCH], shifts[BATCH];
+            T value[BATCH];
+#pragma unroll
+            for (int s = 0; s < BATCH; ++s) {
+                key[s] = counts[s] ? keys[items[s]] : -1, value[s] = values[items[s]];
+                shifts[s] = key[s] < 0 ? 0 : shift(key[s]);
+            }
+#pragma unroll
+            for (int s = 0; s < BATCH; ++s) {
+                const double parts[] = {real(value[s]), imag(value[s])};
+                for (int part = 0; key[s] >= 0 && part < PARTS; ++part)
+                    atomicAdd(integers() + Index(key[s]) * PARTS + part,
+                              (unsigned long long)llrint(ldexp(parts[part], shifts[s])));
+            }
+        });
     }
 
     __device__ void restore_units() const {
@@ -47,9 +65,9 @@ struct KeyedSum {
     }
 };
 
+// They must be cleared, and have their units.
 template <class... Sums>
 __device__ void run_keyed_sums(Barrier barrier, Sums... sums) {
-    (sums.choose_units(), ...);
     barrier.wait();
     (sums.add(), ...);
     barrier.wait();

@@ -30,7 +30,7 @@ __device__ void scan(Index n, Item item, int* sums, Barrier barrier) {
                 stop = min(first + segment, n + 1);
     int part = 0, base;
 #pragma unroll 4
-    for (Index k = first + threadIdx.x; k < min(stop, n); k += BLOCK) part += item(k);
+    for (Index k = first + threadIdx.x; k < min(stop, n); k += BLOCK) part += sums[k] = item(k);
     block_scan(part, base);
     if (threadIdx.x == 0) barrier.per_block()[blockIdx.x] = base;
     barrier.wait();
@@ -43,7 +43,7 @@ __device__ void scan(Index n, Item item, int* sums, Barrier barrier) {
         int items[PER_THREAD], own = 0, total;
 #pragma unroll
         for (int k = 0; k < PER_THREAD; ++k)
-            own += items[k] = mine + k < min(stop, n) ? item(mine + k) : 0;
+            own += items[k] = mine + k < min(stop, n) ? sums[mine + k] : 0;
         int sum = base + block_scan(own, total);
 #pragma unroll
         for (int k = 0; k < PER_THREAD; sum += items[k++])

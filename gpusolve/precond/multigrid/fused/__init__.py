@@ -1,5 +1,7 @@
 """Faster implementations of multigrid's parts, each for one kind of device."""
 
+from gpusolve.precond.multigrid.fused.restriction import by_threads
+from gpusolve.precond.multigrid.fused.rounded import rounded
 from gpusolve.precond.multigrid.fused.small_levels import FusedCoarsener
 from gpusolve.precond.multigrid.fused.small_visit import fused
 from gpusolve.precond.multigrid.fused.stencil_table import tabled
@@ -7,11 +9,12 @@ from gpusolve.precond.multigrid.level import Level
 from gpusolve.precond.multigrid.smoothers import L1Jacobi
 from gpusolve.sparse.matrix import Matrix
 
-__all__ = ["FusedCoarsener", "with_shortcuts"]
+__all__ = ["FusedCoarsener", "rounded", "with_shortcuts"]
 
 
 def with_shortcuts(level: Level) -> Level:
     """The same level, with the parts that are fastest on its device."""
-    if type(level.A) is not Matrix or type(level.smoother) is not L1Jacobi:
-        return level
-    return tabled(level, level.smoother) or fused(level, level.smoother) or level
+    A, smoother, _ = level
+    is_plain = type(A) is Matrix and type(smoother) is L1Jacobi
+    faster = is_plain and (tabled(level, smoother) or fused(level, smoother))  # type: ignore[arg-type]
+    return faster or by_threads(level) or level

@@ -8,6 +8,7 @@ struct Scratch {
     int* report;  // the number of new levels; then rows, entries, any_long and drops_rows of each
     Matching matching;
     Pass pass;
+    Exponents exponents;
     int *labels, *places;
     W* kept_sums;
     Merged<W> between[2];
@@ -22,9 +23,9 @@ __device__ T* take(T*& next, Index count) {
 
 template <class W>
 KERNEL coarsen_levels(Index n, Index rows, const int* indptr, const int* indices, const W* values,
-                      const W* row_sums, double sign, bool symmetric, Index most_levels,
-                      Index small_enough, Index room, int* integers, W* numbers, Scratch<W> scratch,
-                      Barrier barrier) {
+                      const W* row_sums, const double* marks, double sign, bool symmetric,
+                      Index most_levels, Index small_enough, Index room, int* integers, W* numbers,
+                      Scratch<W> scratch, Barrier barrier) {
     const int* const end = integers + room;
     const Pass pass = scratch.pass;
     Laplacian<W> fine = {indptr, indices, values, row_sums};
@@ -34,21 +35,23 @@ KERNEL coarsen_levels(Index n, Index rows, const int* indptr, const int* indices
         const Trail trail = {rows, entries, take(integers, rows), take(integers, entries)};
         Graph<W> graph = {
             rows, {fine.indptr, fine.indices, trail.places}, fine.values, scratch.between[0].size};
-        find_sizes(rows, fine, nullptr, scratch.between[0].size);
+        find_sizes(rows, fine, nullptr, marks, scratch.between[0].size);
+        barrier.wait();
 
         Summary found;
         bool any_long = false, drops_rows = false, is_last = false;
         for (int passes = 1; !is_last; ++passes) {
             int* labels = passes == 1 ? trail.labels : scratch.labels;
-            scratch.matching.clear(graph.rows);
             pass.tables.clear(graph.rows, graph.A.indptr[graph.rows]);
+            fill_zeros(graph.rows + graph.A.indptr[graph.rows], scratch.exponents.of);
             if (thread_index() == 0) *pass.summary = {};
             plan(graph, Rule{sign, symmetric, 0}, labels, scratch.matching, pass, barrier);
             barrier.wait();
             found = *pass.summary;
             any_long |= found.any_long, drops_rows |= found.drops_rows;
             is_last = passes == 3 || found.rows <= small_enough ||
-                      (passes == 2 && found.cut / CUT_UNIT / graph.rows < THIRD_PASS_ABOVE);
+                      (passes == 2 && found.cut / CUT_UNIT / graph.rows < THIRD_PASS_ABOVE &&
+                       found.rows > NEARLY_DENSE * small_enough);
             if (is_last && (found.rows == 0 || found.rows > fmax(STALLED * rows, small_enough)))
                 return;
             Merged<W> merged = passes % 2 ? scratch.between[1] : scratch.between[0];
@@ -57,7 +60,8 @@ KERNEL coarsen_levels(Index n, Index rows, const int* indptr, const int* indices
                 merged.indices = take(integers, found.entries);
                 merged.values = take(numbers, found.entries);
             }
-            finish(graph, labels, pass, merged, passes == 1 ? Trail{} : trail, barrier);
+            finish(graph, labels, pass, merged, passes == 1 ? Trail{} : trail, scratch.exponents,
+                   barrier);
             barrier.wait();
             graph = {found.rows,
                      {merged.indptr, merged.indices, scratch.places},
@@ -83,6 +87,7 @@ KERNEL coarsen_levels(Index n, Index rows, const int* indptr, const int* indices
             report[2] = any_long, report[3] = drops_rows, *scratch.report = level + 1;
         }
         barrier.wait();
-        rows = graph.rows, fine = {graph.A.indptr, graph.A.indices, graph.values, coarse_sums};
+        marks = graph.size, rows = graph.rows,
+        fine = {graph.A.indptr, graph.A.indices, graph.values, coarse_sums};
     }
 }

@@ -23,10 +23,10 @@ coarsen_levels = gpu_kernel(__file__, "coarsen_levels")
 
 
 class FusedCoarsener(PairwiseCoarsener):
-    def coarsen(self, A: Laplacian, depth: int) -> list[tuple[Transfer, Any]]:
+    def _by_pairs(self, A: Laplacian, depth: int) -> list[tuple[Transfer, Any]]:
         device, is_small = A.pattern.device, max(A.n, A.pattern.size) <= MOST_ENTRIES_AT_ONCE
         if not (isinstance(device, Gpu) and is_small and A.values.dtype == A.row_sums.dtype):
-            return super().coarsen(A, depth)
+            return super()._by_pairs(A, depth)
         levels = 1 if self.weakens(depth) else MOST_LEVELS
         return _coarsen_at_once(device, A, (self.sign, self.symmetric, levels, self.small_enough))
 
@@ -43,11 +43,14 @@ def _coarsen_at_once(device: Gpu, fine: Laplacian, rule: tuple) -> list[tuple[Tr
         4 * report_length,
         *matching_sizes(n),
         *pass_sizes(n, max(n, stored)),
-        *(4 * n, 4 * stored, dtype.itemsize * n),
+        *(4 * (n + stored), 4 * n, 4 * stored, dtype.itemsize * n),
         *(2 * merged),
+        zeroed=1,
     )
     memory = (room, integers, numbers, scratch.arrays, scratch.barrier)
-    device.run(coarsen_levels, stored // ENTRIES_PER_THREAD, n, *fine.arrays, *rule, *memory)
+    device.run(
+        coarsen_levels, stored // ENTRIES_PER_THREAD, n, *fine.arrays, fine.marks, *rule, *memory
+    )
     count, *report = device.download(device.part(scratch.memory, 0, report_length)).tolist()
 
     take, take_numbers = _taker(device, integers), _taker(device, numbers)

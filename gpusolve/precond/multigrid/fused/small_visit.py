@@ -7,9 +7,10 @@ from gpusolve.precond.multigrid.level import Level
 from gpusolve.precond.multigrid.pairwise.aggregates import Aggregates
 from gpusolve.precond.multigrid.parameters import MOST_FUSED_ENTRIES
 from gpusolve.precond.multigrid.smoothers import L1Jacobi
-from gpusolve.runtime import WARP, Array, Gpu, gpu_kernel
+from gpusolve.runtime import BLOCK, WARP, Array, Gpu, gpu_kernel
 
 ENTRIES_PER_LANE = 5  # of a mean row, which leaves the kernels' AT_ONCE room for longer ones
+RESIDENT_THREADS = 3 * BLOCK  # of `residual_and_restrict`, on a multiprocessor
 
 residual_and_restrict = gpu_kernel(__file__, "residual_and_restrict", overlaps=True)
 prolong_and_sweep = gpu_kernel(__file__, "prolong_and_sweep", overlaps=True)
@@ -18,13 +19,19 @@ prolong_and_sweep = gpu_kernel(__file__, "prolong_and_sweep", overlaps=True)
 def fused(level: Level, smoother: L1Jacobi) -> Level | None:
     """None unless these kernels suit the level."""
     A, transfer, (n, entries) = level.A, level.transfer, level.A.extent
-    is_small = isinstance(A.device, Gpu) and entries <= MOST_FUSED_ENTRIES and not A.is_stencil
-    if not is_small or type(transfer) is not Aggregates or len(smoother.weights) > 1:
+    if not isinstance(A.device, Gpu) or entries > MOST_FUSED_ENTRIES or A.is_stencil:
+        return None
+    if type(transfer) is not Aggregates or len(smoother.weights) > 1:
         return None
     if A.pattern.pieces is not None or transfer.R.pattern.pieces is not None:
         return None
     lanes = _power_of_two(entries / n / ENTRIES_PER_LANE)
     team = min(lanes * _power_of_two(n / transfer.R.shape[0]), WARP)
+    if (
+        team > lanes
+        and team * transfer.R.shape[0] > RESIDENT_THREADS * A.device.card.multiprocessors
+    ):
+        team //= 2  # a second wave of blocks could fetch nothing ahead
     sweeps = FusedJacobi(A, smoother.inverse_l1, smoother.weights)
     return Level(A, sweeps, FusedAggregates(**vars(transfer), lanes=lanes, team=team))
 

@@ -37,6 +37,18 @@ class Aggregates(Transfer):
         pattern = Pattern(device, count, graph.indptr, graph.indices, graph.short_rows)
         return cls(graph.labels, R, pattern, graph.places, graph.drops_rows)
 
+    @classmethod
+    def of_all(cls, fine: Pattern) -> Aggregates:
+        """One aggregate."""
+        device, n = fine.device, fine.shape[0]
+        xp, nothing = device.xp, device.empty(0, np.int32)
+        members = Pattern(
+            device, n, device.upload(np.array([0, n], np.int32)), xp.arange(n, dtype=np.int32)
+        )
+        pattern = Pattern(device, 1, device.zeros(2, np.int32), nothing)
+        places = xp.full(fine.size, -1, np.int32)
+        return cls(device.zeros(n, np.int32), Matrix.csr(members, None), pattern, places, False)
+
     def suits(self, A: Any) -> bool:
         return isinstance(A, Laplacian)
 

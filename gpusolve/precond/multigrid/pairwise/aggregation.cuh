@@ -7,9 +7,9 @@
 #include "sparse/rows.cuh"
 
 struct Summary {
-    Index rows, entries;  // of the merged graph
-    Index any_long;       // whether any of its rows may be long
-    Index cut;            // the sum of cut shares
+    Index rows, entries;     // of the merged graph
+    Index any_long;          // whether any of its rows may be long
+    unsigned long long cut;  // the sum of cut shares
     Index drops_rows;
 };
 
@@ -24,21 +24,16 @@ template <class V>
 __device__ void plan(Graph<V> graph, Rule rule, int* labels, Matching matching, Pass pass,
                      Barrier barrier) {
     const Entries A = graph.A;
-    expand_rows_into(graph.rows, A.indptr, A.rows);
-    barrier.wait();
     const int count = match_rows(graph, rule, labels, matching, barrier);
-    barrier.wait();
     for (Index i : my_items(graph.rows))
         if (labels[i] < 0) pass.summary->drops_rows = 1;
-    const Pairs pairs = {graph.rows, A.indptr[graph.rows], labels, A};
+    const Crossings pairs = {{graph.rows, A.indptr[graph.rows], labels}, A};
     double cut = 0;
-    const int found = fill_tables(pairs, count, pass.tables, barrier, [&](Index k) {
-        cut += magnitude(graph.values[k]) / graph.size[A.rows[k]];
+    const int found = fill_tables(pairs, count, pass.tables, barrier, [&](int k, bool counts) {
+        const double share = magnitude(graph.values[k]) * matching.inverse_size[A.rows[k]];
+        cut += counts ? share : 0;
     });
-    cut = warp_reduce(cut);
-    if (lane() == 0 && cut > 0)
-        atomicAdd(reinterpret_cast<unsigned long long*>(&pass.summary->cut),
-                  (unsigned long long)(cut * CUT_UNIT));
+    add_over_grid((unsigned long long)(cut * CUT_UNIT), &pass.summary->cut);
     if (thread_index() == 0) {
         pass.summary->rows = count, pass.summary->entries = found;
         pass.summary->any_long = *pass.tables.any_long;
@@ -47,8 +42,17 @@ __device__ void plan(Graph<V> graph, Rule rule, int* labels, Matching matching, 
 
 // Sends each index that is not negative through a map.
 __device__ inline void compose(Index n, int* indices, const int* map) {
-    for (Index k : my_items(n))
-        if (indices[k] >= 0) indices[k] = map[indices[k]];
+    in_batches(n, [&](const int* items, const bool* counts) {
+        int mapped[BATCH];
+#pragma unroll
+        for (int s = 0; s < BATCH; ++s) {
+            const int index = counts[s] ? indices[items[s]] : -1;
+            mapped[s] = index < 0 ? -1 : map[index];
+        }
+#pragma unroll
+        for (int s = 0; s < BATCH; ++s)
+            if (counts[s]) indices[items[s]] = mapped[s];
+    });
 }
 
 // Where the level's own rows and entries have gone in the passes before; empty in the first.
@@ -64,22 +68,22 @@ struct Merged {
     double* size;
 };
 
-// Set-up's peak of memory is here, so arrays are used twice: graph.A.rows becomes the place of
-// each entry in the merged graph, and the tables then hold the sums' units.
+// graph.A.rows becomes the place of each entry in the merged graph. `exponents` has a zero for
+// each of that graph's entries and rows.
 template <class V>
 __device__ void finish(Graph<V> graph, const int* labels, Pass pass, Merged<Wide<V>> merged,
-                       Trail trail, Barrier barrier) {
-    const Pairs pairs = {graph.rows, graph.A.indptr[graph.rows], labels, graph.A};
+                       Trail trail, Exponents exponents, Barrier barrier) {
+    const Crossings pairs = {{graph.rows, graph.A.indptr[graph.rows], labels}, graph.A};
     const Index count = pass.summary->rows, found = pass.summary->entries;
-    int *places = graph.A.rows, *value_units = pass.tables.slots, *size_units = pass.tables.sizes;
-    emit_pattern(pairs, count, pass.tables, merged.indptr, merged.indices, places);
-    barrier.wait();
-    fill_zeros(found, value_units);
-    fill_zeros(count, size_units);
+    int* places = graph.A.rows;
+    const KeyedSum<V> links = {pairs.size,   found,        places,
+                               graph.values, exponents.of, merged.values};
+    const KeyedSum<double> sizes = {graph.rows,           count,      labels, graph.size,
+                                    exponents.of + found, merged.size};
+    links.clear(), sizes.clear(), sizes.choose_units();
+    emit_pattern(pairs, count, pass.tables, merged.indptr, merged.indices,
+                 [&](int k, int place) { links.admit(places[k] = place, graph.values[k]); });
+    run_keyed_sums(barrier, links, sizes);
     compose(trail.rows, trail.labels, labels);
     compose(trail.entries, trail.places, places);
-    barrier.wait();
-    run_keyed_sums(
-        barrier, KeyedSum<V>{pairs.size, found, places, graph.values, value_units, merged.values},
-        KeyedSum<double>{graph.rows, count, labels, graph.size, size_units, merged.size});
 }

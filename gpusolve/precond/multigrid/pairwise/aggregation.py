@@ -7,7 +7,7 @@ import numpy as np
 
 from gpusolve.precond.multigrid.pairwise.contraction import contract
 from gpusolve.precond.multigrid.pairwise.matching import match
-from gpusolve.precond.multigrid.parameters import ROUNDS
+from gpusolve.precond.multigrid.parameters import CANDIDATES, ROUNDS
 from gpusolve.runtime import Array, Device, Gpu, cpu_kernel, gpu_kernel, wide, workspace
 from gpusolve.runtime.cuda.signature import cuda_type
 from gpusolve.sparse.pattern import Entries
@@ -89,7 +89,7 @@ class _Graph(NamedTuple):
 
 def matching_sizes(rows: int) -> tuple[int, ...]:
     """The bytes of each array of matching.cuh's `Matching`."""
-    return 4 * ROUNDS, 8 * rows, 8 * rows, 8 * rows, 4 * rows, 4 * rows + 4
+    return 4 * ROUNDS, 8 * rows, 8 * CANDIDATES * rows, 8 * rows, 8 * rows, 4 * rows + 4
 
 
 def pass_sizes(rows: int, entries: int) -> tuple[int, ...]:
@@ -103,20 +103,22 @@ def _(device: Gpu, graph: Graph, sign: float, symmetric: bool, origin: int = 0) 
     labels, places = device.empty(n, np.int32), device.empty(stored, np.int32)
     entries = Entries(graph.indptr, graph.indices, places)
     old = device.struct(_Graph(n, entries, graph.values, graph.size))
-    matching = workspace(device, "Matching", *matching_sizes(n))
+    matching = workspace(device, "Matching", *matching_sizes(n), zeroed=0)
     plan, threads = workspace(device, "Pass", *pass_sizes(n, stored)), max(n, stored)
-    memory = (labels, matching.arrays, plan.arrays, matching.barrier)
+    memory = (labels, matching.arrays, plan.arrays, plan.barrier)
     device.run(plan_pass, threads, old, sign, symmetric, origin, *memory)
     del matching, memory
     trail = _Trail(labels=labels, places=places)
     if graph.labels is not None and graph.places is not None:
         trail = _Trail(graph.labels.size, graph.places.size, graph.labels, graph.places)
-    last = (device.struct(trail), plan.barrier)
+    packed = device.struct(trail)
 
     summary = device.download(device.part(plan.memory, 0, 10))
     count, found, any_long, cut, drops = summary.view(np.int64).tolist()
     indptr, indices = device.empty(count + 1, np.int32), device.empty(found, np.int32)
     sums = device.empty(found, wide(graph.values.dtype)), device.empty(count, np.float64)
+    units = workspace(device, "Exponents", 4 * (found + count))
+    last = (packed, units.arrays, units.barrier)
     device.run(finish_pass, threads, old, labels, plan.arrays, indptr, indices, *sums, *last)
     facts = cut / CUT_UNIT / n, graph.short_rows and not any_long, graph.drops_rows or bool(drops)
     return Graph(indptr, indices, *sums, trail.labels, trail.places, *facts)

@@ -13,7 +13,8 @@ from gpusolve.precond.multigrid.laplacian import Laplacian
 from gpusolve.precond.multigrid.pairwise.aggregates import Aggregates
 from gpusolve.precond.multigrid.pairwise.aggregation import Graph, pair_up
 from gpusolve.precond.multigrid.pairwise.anisotropy import suits_weaker_chains, with_weaker_chains
-from gpusolve.precond.multigrid.parameters import STALLED, THIRD_PASS_ABOVE
+from gpusolve.precond.multigrid.pairwise.connected import is_well_connected
+from gpusolve.precond.multigrid.parameters import NEARLY_DENSE, STALLED, THIRD_PASS_ABOVE
 from gpusolve.precond.multigrid.settings import Settings
 from gpusolve.precond.multigrid.transfer import Coarsener, Transfer
 
@@ -22,14 +23,21 @@ class PairwiseCoarsener(Coarsener):
     def __init__(self, system: MatrixSystem, settings: Settings) -> None:
         self.sign, self.symmetric = math.copysign(1, settings.unit), bool(system.hermitian)
         self.small_enough = settings.dense_limit
+        self._settings = settings
         self._weakens = settings.is_grid and not settings.is_scaled and suits_weaker_chains(system)
 
     def coarsen(self, A: Laplacian, depth: int) -> list[tuple[Transfer, Any]]:
+        if not is_well_connected(A, self._settings):
+            return self._by_pairs(A, depth)
+        transfer = Aggregates.of_all(A.pattern)
+        return [(transfer, transfer.galerkin(A, A.row_sums[:0]))]
+
+    def _by_pairs(self, A: Laplacian, depth: int) -> list[tuple[Transfer, Any]]:
         graph = self.aggregate(A, self.small_enough)
         if not self.is_gain(A.n, graph.size.size):
             return []
         transfer = Aggregates.of(A.pattern.device, graph)
-        return [(transfer, transfer.galerkin(A, graph.values))]
+        return [(transfer, transfer.galerkin(A, graph.values)._replace(marks=graph.size))]
 
     def aggregate(self, A: Laplacian, small_enough: int, is_slice: bool = False) -> Graph:
         """A matrix that `is_slice` of a larger one may begin in the middle of a grid's line."""
@@ -41,7 +49,8 @@ class PairwiseCoarsener(Coarsener):
             origin = _corner(graph) if is_slice else 0
             graph = pair_up(device, graph, self.sign, self.symmetric, origin)
             is_enough = passes == 2 and graph.cut_share < THIRD_PASS_ABOVE
-            if is_enough or graph.size.size <= small_enough:
+            rows = graph.size.size
+            if (is_enough and rows > NEARLY_DENSE * small_enough) or rows <= small_enough:
                 break
         return graph
 

@@ -100,7 +100,7 @@ def _merge_parts(
                     used += is_new
                     cut += abs(old_values[k])
                 places[k] = place
-            total_size, shares = total_size + old_size[i], shares + cut / old_size[i]
+            total_size, shares = total_size + old_size[i], shares + cut / abs(old_size[i])
         indptr[row + 1], size[row], cut_shares[row] = used, total_size, shares
 
 

@@ -75,7 +75,7 @@ def _tie_break(low: int, distance: int, strides: tuple[int, int, int]) -> int:
 @cpu_kernel
 def _invert(start: int, stop: int, size: Array, inverse: Array) -> None:
     for i in range(start, stop):
-        inverse[i] = 1 / size[i] if size[i] else 0.0
+        inverse[i] = 1 / size[i] if size[i] > 0 else 0.0
 
 
 @cpu_kernel
@@ -142,7 +142,7 @@ def _choose_leaders(
 ) -> None:
     for i in range(start, stop):
         member, host = np.int64(i), 0
-        if may_join and not mate[i] and size[i] != 0:
+        if may_join and not mate[i] and size[i] > 0:
             for k in entries_of(indptr, i):
                 share = np.float32(-sign * values[k].real / size[i])
                 if share >= WEAKEST_JOIN and mate[indices[k]]:
