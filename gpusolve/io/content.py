@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import codecs
-import math
-from io import BytesIO, TextIOWrapper
+import unicodedata
+from io import BytesIO, IncrementalNewlineDecoder
 from pathlib import Path
 from typing import BinaryIO
 
-import charset_normalizer
+from charset_normalizer import from_bytes
 from xopen import xopen
 
 from gpusolve.io import limits
@@ -51,28 +51,27 @@ def _read_all(file: BinaryIO) -> bytes:
 
 
 def as_text(content: bytes) -> bytes:
-    """In UTF-8, with a line feed at the end of each line."""
+    """In UTF-8, with accents joined to their letters and a line feed at the end of each line."""
     for magic, description in FOREIGN.items():
         if content.startswith(magic):
             raise FormatError(f"this is {description}")
     if content[257:262] == b"ustar":
         raise FormatError("this is a tar archive; unpack it, and pass the file inside")
-    text = content.removeprefix(codecs.BOM_UTF8)
-    if not text.isascii() or b"\r" in text:  # a large plain file is spared the copies
-        text = TextIOWrapper(BytesIO(text), _encoding(text)).read().encode()
+    # The first encoding that fits is taken. A table is not prose, so no sample of it is judged.
+    decoded = from_bytes(
+        content.removeprefix(codecs.BOM_UTF8),
+        steps=1,
+        chunk_size=0,
+        cp_isolation=ENCODINGS,
+        preemptive_behaviour=False,
+    )[0]
+    lines = IncrementalNewlineDecoder(None, translate=True).decode(str(decoded), final=True)
+    text = unicodedata.normalize("NFC", lines).encode()
     if b"\0" in text:
         raise FormatError(
             "this is neither text nor a .npy, .npz or .mat file, as it holds zero bytes; "
             "save it as one of those"
         )
     for space in ODD_SPACES:
-        if space in text:
-            text = text.replace(bytes([space]), b" ")
+        text = text.replace(bytes([space]), b" ")
     return text if text.endswith(b"\n") else text + b"\n"
-
-
-def _encoding(text: bytes) -> str:
-    """A table is not prose: judged by its look, UTF-8 can lose to cp1252. So none is sampled."""
-    return charset_normalizer.from_bytes(
-        text, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=ENCODINGS
-    )[0].encoding
