@@ -18,27 +18,17 @@ from gpusolve.io.errors import FormatError, quoted
 from gpusolve.io.limits import check_memory, check_shape
 from gpusolve.io.text.dialect import FILLED_LINE, without_comments
 from gpusolve.io.text.numbers import is_whole
-from gpusolve.io.text.table import Table, read_rows
+from gpusolve.io.text.scanning import read_rows
+from gpusolve.io.text.table import Table
 
 BANNER = re.compile(
     rb"^[ \t\"]*%+[ \t]*matrix ?market(?=[ \t,;]+(?:matrix|vector)\b)(.*)", re.I | re.M
 )
 SIZE_LINE = re.compile(rb"^[ \t,;\"]*+[^%#!\n].*\n", re.MULTILINE)
-NUMBERS_PER_VALUE = {
-    "real": 1,
-    "double": 1,
-    "integer": 1,
-    "unsigned-integer": 1,
-    "complex": 2,
-    "pattern": 0,
-}
+REAL_FIELDS = ("real", "double", "integer", "unsigned-integer")
+NUMBERS_PER_VALUE = dict.fromkeys(REAL_FIELDS, 1) | {"complex": 2, "pattern": 0}
 MIRRORS = {"symmetric": np.positive, "skew-symmetric": np.negative, "hermitian": np.conjugate}
-WORDS = (
-    ("matrix", "vector"),
-    ("coordinate", "array"),
-    (*NUMBERS_PER_VALUE,),
-    ("general", *MIRRORS),
-)
+WORDS = (("matrix", "vector"), ("coordinate", "array"), NUMBERS_PER_VALUE, ("general", *MIRRORS))
 PLAIN_NUMBER = rb"[ \t]++-?+[0-9]*+\.?+[0-9]*+(?:[eE][-+]?+[0-9]++)?+"
 BYTES_PER_ENTRY = 80  # with its mirror image, as coordinates and then in rows
 LARGEST_EXACT = 2**53
@@ -57,10 +47,6 @@ class Header(NamedTuple):
     @property
     def index_columns(self) -> int:
         return 0 if not self.is_sparse else 1 if self.is_vector else 2
-
-
-def find_banner(text: bytes) -> re.Match[bytes] | None:
-    return BANNER.search(text, 0, 10_000)
 
 
 def read_market(

@@ -18,7 +18,7 @@ from gpusolve.io.binary import read_variables
 from gpusolve.io.content import as_text, read_content, suffix
 from gpusolve.io.errors import FormatError, Warn, quoted
 from gpusolve.io.limits import check_memory
-from gpusolve.io.market import find_banner, read_market
+from gpusolve.io.market import BANNER, read_market
 from gpusolve.io.text.matrix import LAYOUTS, Reading, read_text_matrix
 from gpusolve.io.text.numbers import DECIMALS
 from gpusolve.io.text.vectors import as_labels, read_text_vectors
@@ -65,11 +65,7 @@ def read_graph(
     Labels are the file's numbers, or its names in the order in which they first appear.
     `weight` and `decimal` are as in `read_matrix`.
     """
-    with _naming(Path(path)) as warn:
-        found = _read(Path(path), None, "A", _is_square, decimal)
-        if not isinstance(found, bytes):
-            raise FormatError("it holds a matrix, not an edge list; use read_matrix")
-        reading = read_text_matrix(found, "edges", weight, decimal, warn)
+    reading = matrix_in(Path(path), None, "edges", weight, decimal)
     assert reading.labels is not None
     return reading.matrix, reading.labels
 
@@ -107,7 +103,8 @@ def matrix_in(
             return reading._replace(matrix=sp.csr_array(reading.matrix))
         if layout is not None or weight is not None:
             raise FormatError(
-                "it is not a text table, so it has its own layout and values; leave those out"
+                "it holds a matrix with its own layout and values, not an edge list or another "
+                "text table; read it as a matrix, and leave those out"
             )
         if found.ndim != 2:
             raise FormatError(f"it holds an array of shape {found.shape}, not a matrix")
@@ -174,7 +171,7 @@ def _read(
     del content
     if text.isspace():
         raise FormatError("it is empty")
-    if banner := find_banner(text):
+    if banner := BANNER.search(text, 0, 10_000):
         return read_market(text, banner, decimal)
     if cause := NEEDS_MORE_THAN_A_TABLE.get(suffix(path)):
         raise FormatError(cause)
@@ -196,22 +193,18 @@ def _choose(
         return variables[candidates[0]]
     held = [f"{quoted(each)} {value.shape}" for each, value in variables.items()]
     listed = ", ".join(held[:MOST_NAMES_SHOWN] + ["..."] * (len(held) > MOST_NAMES_SHOWN))
-    cause = (
-        f"it is not clear which variable is {usual}"
-        if name is None
-        else f"it has no {quoted(name)}"
-    )
+    cause = f"it has no {quoted(name)}" if name else f"it is not clear which variable is {usual}"
     raise FormatError(f"{cause}; give the name of one of {listed}")
 
 
 @contextmanager
 def _naming(path: Path) -> Iterator[Warn]:
-    """Puts the file's name before an error, or before each doubt if the file is read."""
+    """Puts the file's name before each doubt, or before an error, which the doubts may explain."""
     doubts: list[str] = []
     try:
         yield doubts.append
     except FormatError as error:
-        error.args = (f"{path}: {error}",)
+        error.args = (f"{path}: {error}" + "".join(f" ({doubt})" for doubt in doubts),)
         raise
     for doubt in doubts:
         warnings.warn(f"{path}: {doubt}", stacklevel=5)

@@ -26,10 +26,8 @@ SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " "}
 
 def _write_text(file: BinaryIO, x: np.ndarray, separator: str) -> None:
     columns = _columns(x)
-    if x.dtype.kind == "c":
-        np.savetxt(file, columns, ["%.16e%+.16ej"] * columns.shape[1], separator)
-    else:
-        np.savetxt(file, columns, "%.16e", separator)
+    form = "%.16e%+.16ej" if x.dtype.kind == "c" else "%.16e"
+    np.savetxt(file, columns, [form] * columns.shape[1], separator)
 
 
 def _write_labelled(file: BinaryIO, x: np.ndarray, labels: np.ndarray, separator: str) -> None:

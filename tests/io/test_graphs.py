@@ -49,6 +49,16 @@ def listed(header, row):
         ("from to", "{u} {v} {w}"),
         ("id,neighbour,g", "{u},{v},{w}"),
         ("", "{u} {v} {w} road"),
+        ("source,target,num", "{u},{v},{w}"),
+        ("cost p q", "{w} {u} {v}"),
+        ("Weights of edges", "{u} {v} {w}"),
+        ("Index of nodes", "{u} {v} {w}"),
+        ("Road network type", "{u}\t{v}\t{w}"),
+        ("Start to end", "{u} {v} {w}"),
+        ("# Weighted edge list", "{u} {v} {w}"),
+        ("# p,q,year", "{u},{v},20{m}"),
+        ("# source target year\n# made by hand", "{u} {v} 20{m}"),
+        ("weight,from,to\nS,,", "{w},{u},{v}"),
     ],
 )
 def test_the_header_says_what_each_column_means(saved, header, row):
@@ -61,9 +71,8 @@ def test_the_header_says_what_each_column_means(saved, header, row):
 @pytest.mark.parametrize(
     ("header", "row", "weight"),
     [
-        ("from to", "{k} {u} {v}", "none"),
-        ("id,p,q", "{k},{u},{v}", "none"),
-        ("kante,p,q", "{k},{u},{v}", "none"),
+        ("source,target,number", "{u},{v},{m}", "none"),
+        ("p q year", "{u} {v} 20{m}", "none"),
         ("source,target,lfd", "{u},{v},{k}", "none"),
         ("source,target,km,g", "{u},{v},{m},{w}", "g"),
         ("weight,source,target,weight", "{m},{u},{v},{w}", "4"),
@@ -75,6 +84,26 @@ def test_the_weight_settles_doubts(saved, header, row, weight):
         read_matrix(path)
     expected = UNWEIGHTED if weight == "none" else WEIGHTED
     assert np.array_equal(read_matrix(path, weight=weight).toarray(), expected)
+
+
+@pytest.mark.parametrize("header", ["from to", "id p q", "id,p,q", "kante,p,q"])
+@pytest.mark.parametrize("weight", [None, "none"])
+def test_a_row_number_is_never_taken_for_a_vertex(saved, header, weight):
+    path = saved(listed(header, "{k},{u},{v}" if "," in header else "{k} {u} {v}"))
+    with pytest.raises(FormatError, match="line 2: it is not clear which two columns"):
+        read_matrix(path, weight=weight)
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["Weights of edges", "Start to end", "Test case number", "user_id item_id g", "p q num"],
+)
+def test_whole_weights_under_doubtful_names_are_settled_by_their_column(saved, header):
+    path = saved(f"{header}\n1 2 7\n2 3 5\n3 4 9\n4 5 2\n")
+    with pytest.raises(FormatError, match=r"line 2: .*weight= \(--weight\)"):
+        read_matrix(path)
+    expected = laplacian(5, [0, 1, 2, 3], [1, 2, 3, 4], [7.0, 5, 9, 2]).toarray()
+    assert np.array_equal(read_matrix(path, weight="3").toarray(), expected)
 
 
 @pytest.mark.parametrize(
@@ -112,6 +141,7 @@ def test_rows_and_columns_with_a_diagonal_are_triplets(saved):
         ("New York\tRome\t1,0\nRome\tSan José\t1,0\n", "New York|Rome|San José"),
         ("from;to\r\nKöln;Zürich\r\nZürich;Åre\r\n".encode("cp1252"), "Köln|Zürich|Åre"),
         ("from,to\nØ,−\n−,東京\n", "Ø|−|東京"),
+        ("from,to\nann,K\u00f6ln\nKo\u0308ln,cy\n", "ann|K\u00f6ln|cy"),
         ("from,to\n0,n1\nn1,n2\n", "0|n1|n2"),
         ('from,to\n007,7\n7,"GND"\n', "007|7|GND"),
     ],
@@ -134,6 +164,9 @@ def test_vertices_with_names(saved, content, names):
         ("from,to,g\nann,bo,\nbo,cy,1\n", "line 2: value 3 is missing"),
         ("from,to,weight\n1,2,heavy\n2,3,light\n", "line 2: value 3 is not a number"),
         ("from,to,g\n1,2,2.5 S\n2,3,1 S\n", "line 2: value 3 is not a number"),
+        ("from;to;g\n1;2;1\u00a0500\n2;3;2\u00a0500\n", "line 2: value 3 is not a number"),
+        ("from,to,g\n1,2,1/2\n2,3,1/4\n", "line 2: value 3 is not a number"),
+        ("id,year,name,friend,w\n0,2003,ann,bo,1\n1,2006,bo,cy,2\n", "line 2: it is not clear"),
         ("ann,bo,heavy\nbo,cy,1\ncy,di,2\n", "line 1: .*names a vertex"),
         ("NA,6,2.5\n5,6,1\n7,8,1\n", "line 1: 'NA' is not a number"),
         ("person,friend\nann,bo\nbo,cy\n", "line 1: this may be a header or an edge"),
@@ -151,6 +184,21 @@ def test_faults_in_graphs_are_named(saved, content, message):
 
 
 @pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("from,to\nann,Bonn\nBONN,cy\n", "'Bonn' and 'BONN' are two vertices"),
+        ("from,to\nann,Bonn.\nBonn,cy\n", "'Bonn.' and 'Bonn' are two vertices"),
+        ("from,to\nann,New\u00a0York\nNew York,cy\n", "'New.xa0York' and 'New York' are two"),
+        ("Run no 7\nann bo 1\nbo cy 2\n", "line 1: 'Run no 7' was read as an edge"),
+    ],
+)
+def test_vertices_that_may_not_be_meant_are_pointed_out(saved, content, message):
+    with pytest.warns(UserWarning, match=f"file.txt: {message}") as caught:
+        read_graph(saved(content))
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize(
     ("content", "labels"),
     [
         ("node,load\ncy,3\nann,1\nbo,2\n", ["ann", "bo", "cy"]),
@@ -159,6 +207,10 @@ def test_faults_in_graphs_are_named(saved, content, message):
         ("id;kind;load;city\n1;x;3,0;cy\n2;y;1;ann\n3;x;2;bo\n", np.array(["ann", "bo", "cy"])),
         ("bus,load\n7,2\n007,1\nGND,3\n", ["007", "7", "GND"]),
         ("index,node_id,load\n0,3,3\n1,1,1\n2,2,2\n", [1, 2, 3]),
+        ("label,load\n3,3\n1,1\n2,2\n", [1, 2, 3]),
+        (",id,load\n0,3,3\n1,1,1\n2,2,2\n", [1, 2, 3]),
+        ("# name,load\n3,3.0\n1,1.0\n2,2.0\n", [1, 2, 3]),
+        ("node,load\ncy,3\nK\u00f6ln,1\nZu\u0308rich,2\n", ["Ko\u0308ln", "Z\u00fcrich", "cy"]),
         (",load\n0,1\n1,2\n2,3\n", [1, 2, 3]),
     ],
 )
@@ -176,6 +228,10 @@ def test_keys_that_do_not_fit_the_graph_are_named(saved):
         read_vectors(saved("node,load\nann,1\nBo,2\n"), labels=names)
     with pytest.raises(FormatError, match="line 3: the graph has no vertex '0'"):
         read_vectors(saved("node,load\n2,1\n0,2\n"), labels=[1, 2, 3])
+    with pytest.raises(FormatError, match="line 1: column 1 may number the rows"):
+        read_vectors(saved("2 1.5\n1 -2\n4 4\n3 1\n"), labels=[1, 2, 3, 4])
+    with pytest.raises(FormatError, match="line 2: the columns 'id' and 'name' both name"):
+        read_vectors(saved("id,name,load\n1,2,5\n2,1,6\n"), labels=[1, 2])
     with pytest.raises(FormatError, match="line 4: vertex 'ann' is listed again"):
         read_vectors(saved("node,load\nann,1\nbo,2\nann,3\n"), labels=names)
 

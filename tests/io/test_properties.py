@@ -1,4 +1,4 @@
-"""A random graph, written as a table with extra columns in any order, is that graph or refused.
+"""A random graph or keyed vector, written with extra columns in any order, is itself or refused.
 
 GPUSOLVE_TEST_TABLES sets how many tables are tried.
 """
@@ -11,13 +11,14 @@ from itertools import combinations
 
 import numpy as np
 
-from gpusolve.io import FormatError, read_graph, read_matrix
+from gpusolve.io import FormatError, read_graph, read_matrix, read_vectors
 
 TABLES = int(os.environ.get("GPUSOLVE_TEST_TABLES", 400))
 ENDS = "source,target from,to u,v i,j node1,node2 FromNodeId,ToNodeId src_id,dst_id city_a,city_b"
 WEIGHTS = ["weight", "siemens", "conductance", "w", "value", "g", "Leitwert", "Weight (S)"]
 NAMES = ["ann", "bo", "New York", "Köln", "Bus #1", "Bus #2", "a,b", "n7", "u", "x;y", "O'Neil"]
 NAMES += ["node1", "load", "=cy"]
+TITLES = ["", "", "Network\n", "# exported\n\n", "Weights of edges\n", "Bus data\n", "Load, kN\n"]
 CAUSES = ["weight= (--weight)", "layout= (--layout)", "'source' and 'target'", "'source,target'"]
 CAUSES += ["names a vertex"]  # the header does, so it may be a damaged edge
 
@@ -39,7 +40,7 @@ def random_table(chance):
     """The text, and the weight of each edge between labels."""
     labels = chance.choice([range(12), range(1, 12), NAMES])
     edges = chance.sample(list(combinations(labels, 2)), chance.randint(2, 12))
-    m, separator = len(edges), chance.choice(",;\t ")
+    m = len(edges)
     ends = chance.choice(ENDS.split()).split(",")
     columns = dict(zip(ends, zip(*edges, strict=True), strict=True))
     columns |= chance.sample(list(extra_columns(chance, m).items()), chance.randint(0, 4))
@@ -50,16 +51,21 @@ def random_table(chance):
         columns[chance.choice(WEIGHTS)] = [str(each).replace(".", mark) for each in weights]
         if chance.random() < 0.2:
             columns["height"] = [f"{chance.randint(1, 99)}{mark}5" for _ in edges]
+    return written(columns, chance), dict(zip(edges, weights, strict=True))
+
+
+def written(columns, chance):
+    separator = chance.choice(",;\t ")
     order = chance.sample(list(columns), len(columns))
     case = chance.choice([str, str, str.upper, str.lower])
-    file = io.StringIO(chance.choice(["", "", "Network\n", "# exported\n\n"]))
+    file = io.StringIO(chance.choice(TITLES))
     file.seek(0, io.SEEK_END)
     quoting = (
         csv.QUOTE_ALL if separator == " " else chance.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
     )
     writer = csv.writer(file, delimiter=separator, quoting=quoting)
     writer.writerows([map(case, order), *zip(*(columns[name] for name in order), strict=True)])
-    return file.getvalue(), dict(zip(edges, weights, strict=True))
+    return file.getvalue()
 
 
 def test_a_table_reads_as_its_graph_or_is_refused_with_the_cause(saved):
@@ -79,3 +85,24 @@ def test_a_table_reads_as_its_graph_or_is_refused_with_the_cause(saved):
             assert any(cause in str(error) for cause in CAUSES), (text, error)
             refused += 1
     assert refused < TABLES / 5
+
+
+def test_a_keyed_table_reads_as_its_vector_or_is_refused_with_the_cause(saved):
+    chance, refused = random.Random(1), 0
+    for _ in range(TABLES):
+        labels = list(chance.choice([range(12), range(1, 12), NAMES]))
+        keys = chance.sample(labels, len(labels))
+        step, mark = chance.choice([1, 0.25]), chance.choice("..,")
+        b = {label: step * chance.randint(-40, 40) for label in labels}
+        columns = dict(chance.sample(list(extra_columns(chance, len(b)).items()), 2))
+        columns[chance.choice(["node", "Vertex", "bus_id", "name", "Node ID"])] = keys
+        columns[chance.choice(["load", "b", "Kraft"])] = [
+            str(b[k]).replace(".", mark) for k in keys
+        ]
+        text = written(columns, chance)
+        try:
+            assert read_vectors(saved(text), labels=labels).tolist() == list(b.values()), text
+        except FormatError as error:
+            assert "both name vertices" in str(error), (text, error)
+            refused += 1
+    assert refused < TABLES / 20

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from gpusolve.io import FormatError, limits, read_matrix, read_vectors
-from gpusolve.io.text import table
 from tests.reference import laplacian, random_vector
 
 ONE = [1.5, -2.0, 0.03]
@@ -59,6 +58,15 @@ UNWEIGHTED = laplacian(4, [0, 1, 0], [1, 2, 3]).toarray()
         ("1.5 , 4\n  \n-2 ,5.25\n,\n0.03,\t6\n", TWO),
         ("1+2i\n3-400i\n5\n", [1 + 2j, 3 - 400j, 5]),
         ("inf\n1\n", [np.inf, 1]),
+        ("b1,b2,\n4,5,\n6,7,\n,,\n", [[4, 5], [6, 7]]),
+        ("1500,\n12,\n", [1500, 12]),
+        ("Load, kN\n1,5\n-2\n0,03\n", ONE),
+        ("node, load\n1,5\n2,7\n", [5, 7]),
+        ('"";"v"\nkN;kN\n"1";"1.5"\n"2";"-2"\n"3";"0.03"\n', ONE),
+        ("load,node\nkN/m2,\n1.5,1\n-2,2\n0.03,3\n", ONE),
+        ("Data; final\n# ;load\n1;1.5\n2;-2\n3;0.03\n", ONE),
+        ("# node load\n[-] [kN]\n1 1.5\n2 -2\n3 0.03\n", ONE),
+        ("# b1,year,b2\n# of run 7\n1.5,2001,4\n-2,2001,5.25\n0.03,2001,6\n", TWO),
     ],
 )
 def test_vectors_as_people_save_them(saved, content, expected):
@@ -91,6 +99,7 @@ def test_the_number_of_rows_settles_doubts(saved):
         ("node,b\n0,1.5\n\n7,2.5\n2,1\n", "line 4: the first column is named as an index"),
         ("node,load\n1,2,5\n2,3,5\n", "line 2: the header names 2 columns, but the rows have 3"),
         ("site,load\nann,1\nbo,2\nSum,3\n", "line 4: this seems to sum up"),
+        (",b\n0.5,1\n1.5,2\n2.5,3\n", "line 2: the first column is named as an index"),
         ("1.5,abc,3\n", "line 1: value 2 is not a number"),
         ("1.5 million\n2 million\n", "line 1: value 2 is not a number"),
         ("a,b\nNA,1\n2,3\n", "line 2: value 1 is not a number"),
@@ -159,6 +168,11 @@ def test_a_bad_cell_is_never_dropped(saved, cell, row, top, others):
         ("load\n1.234,5\n2.500,25\n", [1234.5, 2500.25], None),
         ('"1,234,567"\n"2,500"\n', None, [1234567, 2500]),
         ("1.234,5;2\n", [1234.5, 2], None),
+        ("4,5,\n-6,25,\n", [4.5, -6.25], [[4, 5], [-6, 25]]),
+        ("load\n4,5, # a\n-6,25,\n", [4.5, -6.25], [[4, 5], [-6, 25]]),
+        ("load\n4,5\n,,\n-6,25\n", [4.5, -6.25], [[4, 5], [-6, 25]]),
+        ("Load, kN\n4,5\n-6,25\n", [4.5, -6.25], [[4, 5], [-6, 25]]),
+        ("b1,b2\n4,05\n-6,25\n", [4.05, -6.25], [[4, 5], [-6, 25]]),
         ("%%MatrixMarket matrix array real general\n1 1\n1,234\n", [1.234], [1234]),
     ],
 )
@@ -186,9 +200,12 @@ def test_the_decimal_mark_changes_only_what_is_in_doubt(saved):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("Knoten,Last\n1,1.5\n2,-2\n3,4\n", "column 'Knoten' .* may number the rows"),
-        ("2 1.5\n1 -2\n4 4\n3 1\n", "column 1 .* may number the rows"),
-        ("Bus data\n-1 2.5\n3 4\n", "'Bus data' was taken for a title"),
+        ("Knoten,Last\n1,1.5\n2,-2\n3,4\n", "column 'Knoten' may number the rows"),
+        ("2 1.5\n1 -2\n4 4\n3 1\n", "column 1 may number the rows"),
+        ("1 5.5\n2 -4\n", "column 1 may number the rows"),
+        ("2,6\n3,-2\n1,0.5\n", "column 1 may number the rows"),
+        ("Data; final\n2;6\n3;-2\n1;0.5\n", "column 'Data' may number the rows"),
+        ("b1,b2\n4,5,2,25\n6,5,1,75\n", "the header names 2 columns, but the rows have 4"),
         ("load\nabc\n1\n2\n", "line 2: 'abc' was passed over"),
         ("x,6,2\n5,6,1\n", "line 1: 'x,6,2' was passed over"),
     ],
@@ -199,10 +216,42 @@ def test_what_may_be_misread_is_said(saved, content, message):
     assert caught[0].filename == __file__
 
 
+@pytest.mark.parametrize("title", ["Bus data", "Load type", "Test number"])
+@pytest.mark.parametrize("rows", ["-5 2\n3 4\n", '"-5,0" "2,0"\n"3" "4,0"\n', "-5\t2\n3\t4\n"])
+def test_a_title_takes_no_column_away(saved, title, rows):
+    with pytest.warns(UserWarning, match=f"'{title}' was taken for a title"):
+        assert read_vectors(saved(f"{title}\n{rows}")).tolist() == [[-5, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("line", ["-", "--", "-;", "kN"])
+def test_the_number_of_rows_tells_a_unit_from_a_bad_first_value(saved, line):
+    path = saved(f"load\n{line}\n1.5\n-2\n0.03\n")
+    assert read_vectors(path, rows=3).tolist() == ONE
+    with pytest.raises(FormatError, match=f"line 2: .*'{line}'"):
+        read_vectors(path, rows=4)
+
+
 def test_a_fault_is_found_deep_in_a_file(saved):
-    good = 2 * table.CELLS_PER_SEARCH
+    good = 4000
     with pytest.raises(FormatError, match=f"line {2 * good + 2}: the number of values is 2"):
         read_vectors(saved("b\n" + "1.5\n\n" * good + "1 2\n" * good))
+    with pytest.raises(FormatError, match=f"line {2 * good + 2}: value 1 is not a number"):
+        read_vectors(saved("b\n" + "1.5\n\n" * good + "x\n1\n" * good))
+
+
+def test_long_lines_are_searched_once(saved):
+    """Anew from each of their places, it would take hours."""
+    assert read_vectors(saved("#" + " " * 10**6 + "\n#" + "x" * 10**6 + "\n5")).tolist() == [5]
+    with pytest.raises(FormatError, match="a cell is too long"):
+        read_matrix(saved("0 1 " + "{" * 10**6))
+
+
+@pytest.mark.parametrize("separator", ", ")
+def test_a_wide_table_keeps_its_names_and_labels(saved, separator):
+    b = np.arange(2 * 22_000).reshape(2, -1) / 4
+    lines = [["node", *(f"b{k}" for k in range(b.shape[1]))], ["ann", *b[0]], ["bo", *b[1]]]
+    path = saved("\n".join(separator.join(map(str, line)) for line in lines))
+    assert np.array_equal(read_vectors(path, labels=["bo", "ann"]), b[::-1])
 
 
 @pytest.mark.parametrize(
@@ -228,6 +277,8 @@ def test_a_fault_is_found_deep_in_a_file(saved):
         ("2.5,-1\n-1,2\n", [[2.5, -1], [-1, 2]]),
         ("0,1\n2.5,-1\n-1,2\n", [[2.5, -1], [-1, 2]]),
         (",0,1\n0,2.5,-1\n1,-1,2\n", [[2.5, -1], [-1, 2]]),
+        ("U,V,W\n-1,0,0\n0,1,0\n0,0,1\n", np.diag([-1, 1, 1])),
+        ("Flows from A to B\n" + "0.5 0.5 0.5 0.5 0.5\n" * 5, np.full((5, 5), 0.5)),
         ("1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n", np.eye(4)),
     ],
 )

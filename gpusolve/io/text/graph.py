@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from itertools import count
+from unicodedata import normalize
 
 import numpy as np
 import scipy.sparse as sp
 
-from gpusolve.io.errors import FormatError, quoted
+from gpusolve.io.errors import FormatError, Warn, quoted
 from gpusolve.io.limits import check_shape
 from gpusolve.io.text.columns import Listing
 from gpusolve.io.text.names import find_pair
@@ -19,9 +20,14 @@ from gpusolve.sparse.ingest import LARGEST_INDEX
 DOUBTFUL_NAME = re.compile(rf"(?m)^(?:{MISSING}|(?:[#%!]|//).*|.*\s(?:[#%!]|//)\s.*)$")
 
 
-def read_laplacian(table: Table, columns: Listing) -> tuple[sp.csr_array, np.ndarray]:
+def read_laplacian(table: Table, columns: Listing, warn: Warn) -> tuple[sp.csr_array, np.ndarray]:
     """And the label of each row."""
     ends, labels = _named(table, columns) or numbered(table, columns, "a vertex")
+    if labels.dtype == object:
+        _check_spelling(labels, warn)
+        is_alone = len(labels) < ends.size and ends[:, 1:].min(initial=2) > 1
+        if is_alone and not (table.header or table.separator):  # as `Run no 7` would be
+            warn(f"{table.place(table.start(0))} was read as an edge; start a title with #")
     if columns.value is None:
         return _laplacian(table, ends, None, len(labels)), labels
     weights = table.numbers([columns.value])[:, 0]
@@ -35,15 +41,10 @@ def numbered(table: Table, columns: Listing, noun: str) -> tuple[np.ndarray, np.
     ends = table.indices(columns.ends, 0, (LARGEST_INDEX - 1,) * 2, noun)
     if not table.names and table.cells.dtype != object:
         (*sizes, length), largest = table.cells[0], ends[:, 1:].max(initial=0)
-        if (
-            len(set(sizes)) == 1
-            and sizes[0] in (largest, largest + 1)
-            and length == len(table) - 1 > 1
-        ):
+        if set(sizes) in ({largest}, {largest + 1}) and length == len(table) - 1 > 1:
+            doubt = "this may give the size and the number of lines that follow"
             raise table.error(
-                0,
-                "this may give the size and the number of lines that follow. If so, start it "
-                "with #; if it is an entry like the others, move it down",
+                0, f"{doubt}. If so, start it with #; if it is an entry, move it down"
             )
     first = min(int(ends.min()), 1)
     n = int(ends.max()) + 1 - first
@@ -85,22 +86,29 @@ def _check_names(
         in_quotes = set(re.findall(r'"((?:[^"\n]|"")*+)"', table.body.decode()))
         if among_numbers and not in_quotes.isdisjoint(places.keys() - set(words)):
             in_quotes -= set(missing)  # where all is quoted, quotes say nothing
+        cause = "may be a missing value or a comment"
+        if among_numbers:
+            cause = "is not a number like the other vertices"
         for name in doubtful:
             if name.replace('"', '""') not in in_quotes:
-                cause = (
-                    "is not a number like the other vertices"
-                    if among_numbers
-                    else "may be a missing value or a comment"
-                )
                 raise error(name, f"{quoted(name)} {cause}; if it is a name, put it in quotes")
     if table.names:
         first, second = (places.get(table.names[k], -1) for k in columns.ends)
         if (again := (ends[0] == first) & (ends[1] == second)).any() and columns.value is None:
             raise table.error(int(again.argmax()), "this repeats the header; remove it")
     elif columns.value is None and _may_begin_with_header(list(places), ends):
-        raise table.error(
-            0, "this may be a header or an edge; let the first line be 'source,target'", quote=True
-        )
+        cause = "this may be a header or an edge; let the first line be 'source,target'"
+        raise table.error(0, cause, quote=True)
+
+
+def _check_spelling(names: np.ndarray, warn: Warn) -> None:
+    """`Bonn`, `BONN` and `Bonn.` are three vertices, which is seldom meant."""
+    text = normalize("NFKC", "\n".join(names) + "\n").casefold()
+    folded = text.replace(" ", "").replace(".\n", "\n").split("\n")[:-1]
+    if len(set(folded)) < len(names):
+        last = dict(zip(folded, names, strict=True))
+        one, other = next((a, last[k]) for a, k in zip(names, folded, strict=True) if a != last[k])
+        warn(f"{quoted(one)} and {quoted(other)} are two vertices; if they are one, spell it so")
 
 
 def _may_begin_with_header(names: list[str], ends: np.ndarray) -> bool:

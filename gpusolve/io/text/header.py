@@ -7,18 +7,16 @@ from io import BytesIO
 from itertools import islice
 from typing import NamedTuple
 
-from gpusolve.io.errors import FormatError, Warn, quoted
+from gpusolve.io.errors import FormatError, quoted
 from gpusolve.io.text import dialect
-from gpusolve.io.text.names import Role, find_pair, role, words
+from gpusolve.io.text.names import KEYS, LONGEST_NAME, MOST_COLUMNS, Role, find_pair, role, words
 from gpusolve.io.text.numbers import MISSING, NUMBER, QUANTITY
 
 MOST_HEADER_LINES = 3
-SAMPLED_LINES = 20
 LEADING_NUMBER = re.compile(rf"\(?{NUMBER}")
 IS_VALUE = re.compile(f"{QUANTITY}|{MISSING}").fullmatch
 IS_RULE_OR_UNIT = re.compile(r"[(\[].*[)\]]|[-=_ ]*").fullmatch
-IS_SHORT_UNIT = re.compile(r"\D{1,2}").fullmatch
-SPACED_NAME = re.compile(r"\S+(?: (?:node|vertex|bus|id|\(.*?\)|\[.*?\])(?!\S))*", re.IGNORECASE)
+SPACED_NAME = re.compile(r"(?i)\S+(?: (?:node|vertex|bus|id|\([^(]*?\)|\[[^[]*?\])(?!\S))*")
 
 
 class Line(NamedTuple):
@@ -30,45 +28,43 @@ class Line(NamedTuple):
 class Top(NamedTuple):
     """What stands above the rows."""
 
+    separator: str | None = None  # of the rows, if they hold words
     header: str = ""
-    comment: str = ""  # the last one, in which NumPy and SNAP name the columns
+    comments: tuple[str, ...] = ()  # below that, last first; NumPy and SNAP name the columns in one
     unknown: tuple[Line, ...] = ()  # lines that are passed over with nothing to prove them words
+    doubtful: Line | None = None  # one of them, which may be a damaged first row
     length: int = 0  # in lines
 
 
-def find_top(text: bytes, bare: bytes, warn: Warn) -> Top:
+def find_top(text: bytes, bare: bytes) -> Top:
     """`bare` is `text` without its comments."""
     numbered = enumerate(zip(BytesIO(text), BytesIO(bare), strict=True), 1)
     filled = ((k, line) for k, (line, rest) in numbered if dialect.FILLED_LINE.match(rest))
-    if not (sample := dict(islice(filled, SAMPLED_LINES))):
+    if not (sample := dict(islice(filled, dialect.SAMPLED_LINES))):
         raise FormatError("it holds no rows of numbers, only comments")
-    separator = separator_of(b"".join(sample.values()))
+    separator = dialect.separator_of_words(b"".join(sample.values()))
     lines = [_line(k, line, separator) for k, line in sample.items()]
     known = [line for line in lines[:MOST_HEADER_LINES] if _is_header(line, lines, text)]
-    paired = [
-        line for line in known if find_pair(line.cells) and len(line.cells) == len(lines[-1].cells)
-    ]
+    width = len(lines[-1].cells)
+    paired = [line for line in known if find_pair(line.cells) and len(line.cells) == width]
     if paired and _has_words(lines[-1:]):  # below the names of the ends, `load` is a vertex
         known = paired[:1]
     count = _count_above(lines, known, separator)
-    above, known = lines[:count], [line for line in known if line in lines[:count]]
-    length = above[-1].number if above else 0
-    between = b"".join(islice(BytesIO(text), length, lines[count].number - 1)).decode()
-    comment = ["", *re.findall(r"(?m)^[ \t]*[#%!/]+ *(.*\S)", between)][-1]
-    header = _header(above, known, lines[count], warn)
-    return Top(header, comment, tuple(line for line in above if line not in known), length)
-
-
-def separator_of(text: bytes) -> str | None:
-    """Judged by the first lines of a table that may hold words."""
-    lines = (dialect.without_comments_between_words(line, ",") for line in BytesIO(text))
-    sample = list(islice(filter(dialect.FILLED_LINE.match, lines), SAMPLED_LINES))
-    return dialect.separator_of_words(sample) if sample else None
+    above, row = lines[:count], lines[count]
+    named = [Line(0, "", []), *(line for line in above if not _is_rule(line))]
+    if len(named) > 2 and named[-1] not in known and _gives_units(named[-1], named[-2]):
+        named.pop()
+    between = b"".join(islice(BytesIO(text), named[-1].number, row.number - 1)).decode()
+    comments = (*re.findall(r"(?m)^[ \t]*+[#%!/]++ *+(.*\S)", between)[::-1][:MOST_HEADER_LINES],)
+    unknown = tuple(line for line in above if line not in known)
+    doubtful = named[-1] if named[-1] in unknown and _is_nearly(named[-1], row, known) else None
+    return Top(separator, named[-1].text, comments, unknown, doubtful, count and above[-1].number)
 
 
 def names_in(header: str, separator: str | None, width: int) -> list[str]:
     """A name for each column if the line can be divided so, and otherwise just its cells."""
-    marks = [separator] if separator else ["\t", None, ",", ";"]
+    header = header[: LONGEST_NAME * (width + MOST_COLUMNS)]
+    marks = [separator] if separator else [m for m in ("\t", None, ",", ";") if (m or "") in header]
     ways = [[cell.strip(' "') for cell in dialect.split([header], mark)[0]] for mark in marks]
     ways.append(header.strip('"').split(separator))
     if separator is None:
@@ -81,8 +77,13 @@ def names_in(header: str, separator: str | None, width: int) -> list[str]:
 
 def _line(number: int, written: bytes, separator: str | None) -> Line:
     text = dialect.without_comments_between_words(written, separator).decode().rstrip()
-    cells = dialect.split([text], separator)[0] if len(text) < 100_000 else [text[:1000]]
+    cells = dialect.split([text[: LONGEST_NAME * MOST_COLUMNS]], separator)[0][:MOST_COLUMNS]
     return Line(number, text, [cell.strip() for cell in cells])
+
+
+def _is_rule(line: Line) -> bool:
+    """Or a line of units in brackets."""
+    return all(map(IS_RULE_OR_UNIT, line.cells))
 
 
 def _is_header(line: Line, lines: list[Line], text: bytes) -> bool:
@@ -120,7 +121,7 @@ def _count_above(lines: list[Line], known: list[Line], separator: str | None) ->
     for k, line in enumerate(lines[: MOST_HEADER_LINES + 1]):
         if _starts_with_number(line):
             is_row = not _names_unnamed_index(line, lines[:k], lines[k + 1 :])
-        elif len(line.cells) > 1 and all(map(IS_RULE_OR_UNIT, line.cells)):
+        elif _is_rule(line) and (len(line.cells) > 1 or "-" in line.text):
             is_row = False
         elif all(IS_VALUE(cell) for cell in line.cells if cell):
             is_row = True
@@ -163,28 +164,25 @@ def _is_like(line: Line, rows: list[Line], below_header: bool, separator: str | 
     if not _has_values(rows):
         return True
     are_counts = all(map(str.isdigit, values))
-    if not values or (
-        are_counts and role(cells[0]) in (Role.VERTEX, Role.COUNTER) and cells[0].isalpha()
-    ):
+    if not values or (are_counts and role(cells[0]) in KEYS and cells[0].isalpha()):
         return False
     return has_names or (not are_counts and (separator is not None or len(values) > 1))
 
 
-def _header(above: list[Line], known: list[Line], row: Line, warn: Warn) -> str:
-    above = [line for line in above if not all(map(IS_RULE_OR_UNIT, line.cells))]
-    if not above:
-        return ""
-    last = above[-1]
-    if last in known:
-        return last.text
-    is_below_names = bool(known) and len(known[-1].cells) == len(last.cells)
-    if is_below_names and all(map(IS_SHORT_UNIT, last.cells)):
-        return known[-1].text
-    is_second_name = is_below_names and len(last.cells) == 1 and " " not in last.text
-    is_nearly_row = len(last.cells) == len(row.cells) > 1 and all(map(IS_VALUE, last.cells[1:]))
-    if is_second_name or (is_nearly_row and last.cells[0] and role(last.cells[0]) is Role.UNKNOWN):
-        warn(
-            f"line {last.number}: {quoted(last.text)} was passed over as a header. If it is a "
-            "row, correct it; if not, start it with #"
-        )
-    return last.text
+def _gives_units(line: Line, header: Line) -> bool:
+    """Units repeat, unlike names, and a vertex or a row's number has none."""
+    if len(line.cells) != len(header.cells):
+        return False
+    pair, units = find_pair(header.cells), list(filter(None, line.cells))
+    keys = [k for k, name in enumerate(header.cells) if role(name) in KEYS]
+    has_gap = any(IS_RULE_OR_UNIT(line.cells[k]) for k in (pair.columns if pair else keys))
+    return has_gap or "-" in units or len(set(units)) < len(units)
+
+
+def _is_nearly(line: Line, row: Line, known: list[Line]) -> bool:
+    """Whether it is like the row, but for its first cell."""
+    first, *others = line.cells
+    if not others:  # a second name for the only column
+        return bool(known) and len(known[-1].cells) == 1 and " " not in first
+    is_word = bool(first) and role(first) is Role.UNKNOWN
+    return is_word and len(line.cells) == len(row.cells) and all(map(IS_VALUE, others))

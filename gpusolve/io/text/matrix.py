@@ -3,31 +3,25 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from gpusolve.io.errors import FormatError, Warn
-from gpusolve.io.text.columns import (
-    Listing,
-    aligned,
-    counts_rows,
-    listing,
-    numeric_columns,
-)
+from gpusolve.io.text.columns import Listing, aligned, listing, numeric_columns
 from gpusolve.io.text.graph import numbered, read_laplacian
-from gpusolve.io.text.names import Role, find_pair
+from gpusolve.io.text.names import KEYS, Role, find_pair
 from gpusolve.io.text.numbers import is_whole
-from gpusolve.io.text.table import Table, read_table
+from gpusolve.io.text.scanning import read_table
+from gpusolve.io.text.table import Table
 
 LAYOUTS = ("edges", "triplets", "dense")
 SET_LAYOUT = "set layout= (--layout) to"
-NETWORKX_LINE = re.compile(
-    rb"^(?:\d+[ \t,;]\d+[ \t,;]\{|[^\s,;]+[ \t,;][^\s,;]+[ \t,;]\{['}])", re.MULTILINE
-)
-NETWORKX_WEIGHT = re.compile(rb"\{.*?'weight': (?:np\.\w+\()?([^,)}\n]+).*\}")
-NETWORKX_OTHER = re.compile(rb"\{.*\}")
+NETWORKX_LINE = re.compile(rb"(?m)^(?:(?:\d+[ \t,;]){2}\{|(?:[^\s,;]+[ \t,;]){2}\{['}])")
+NETWORKX_WEIGHT = re.compile(rb"(?m)^([^{\n]*+)\{(?>.*?'weight': (?:np\.\w+\()?([^,)}\n]+)).*\}")
+NETWORKX_OTHER = re.compile(rb"(?m)^([^{\n]*+)\{.*\}")
 
 
 class Reading(NamedTuple):
@@ -41,7 +35,7 @@ def read_text_matrix(
     text: bytes, layout: str | None, weight: str | None, decimal: str | None, warn: Warn
 ) -> Reading:
     if NETWORKX_LINE.search(text, 0, 10_000):
-        text = NETWORKX_OTHER.sub(b"1", NETWORKX_WEIGHT.sub(rb"\1", text))
+        text = NETWORKX_OTHER.sub(rb"\g<1>1", NETWORKX_WEIGHT.sub(rb"\1\2", text))
         layout = layout or "edges"
     table = read_table(text, "several", decimal, warn)
     if layout == "dense" or (layout is None and weight is None and _is_dense(table)):
@@ -53,35 +47,34 @@ def read_text_matrix(
     columns = listing(table, weight)
     if columns.value in columns.ends:
         raise FormatError(f"column {table.title(columns.value)} holds vertices, not weights")
-    table.check_total(set(range(table.width)) - {*columns.ends, columns.value})
+    table.check_total([*columns.ends, columns.value])
     layout = layout or _kind_of_list(table, columns)
     if layout == "triplets":
         return Reading(_triplets(table, columns, warn), layout, None, columns.describe(table))
-    L, labels = read_laplacian(table, columns)
+    L, labels = read_laplacian(table, columns, warn)
     return Reading(L, layout, labels, columns.describe(table))
 
 
-def _dense_columns(table: Table) -> list[int]:
+def _dense_columns(table: Table) -> Sequence[int]:
     """All numbers but the labels of the rows."""
     columns = numeric_columns(table)
     if table.width > 1 and table.names[:1] == [""]:
         return [k for k in columns if k] or columns
-    is_key = table.role(0) in (Role.COUNTER, Role.VERTEX) and counts_rows(table, 0)
+    is_key = table.role(0) in KEYS and table.counts_rows(0)
     return columns[1:] if is_key and len(columns) > len(table) else columns or [0]
 
 
 def _has_numbered_header(table: Table) -> bool:
     """As pandas writes over a square matrix."""
-    header = "[,;\t]".join(map(str, range(table.width))).encode() + b"\n"
-    return len(table) == table.width + 1 and bool(re.match(header, table.body))
+    numbers = (b"%d" % k for k in range(table.width))
+    return len(table) == table.width + 1 and re.split(rb"[,;\t]", table.first_row) == [*numbers]
 
 
 def _is_dense(table: Table) -> bool:
-    pair = find_pair(table.names)
-    has_weight = any(
-        table.role(k) is Role.WEIGHT and table.names[k] != "w" for k in range(table.width)
-    )
-    if pair and (pair.layout or has_weight) and pair.is_plain:
+    pair = table.pair
+    has_weight = any(table.names[k].lower() != "w" for k in table.called(Role.WEIGHT))
+    is_title = pair and pair.is_apart and table.may_be_title
+    if pair and (pair.layout or has_weight) and pair.is_plain and not is_title:
         return False
     first, second = pair.columns if pair else (0, 1)
     if table.width > 1 and table.is_text(first) and table.is_text(second):
@@ -89,7 +82,7 @@ def _is_dense(table: Table) -> bool:
     columns = _dense_columns(table)
     width = len(columns)
     if len(table) != width and not _has_numbered_header(table):
-        is_unnamed = width > 3 and not table.names and not find_pair(list(table.header))
+        is_unnamed = width > 3 and not table.names and not find_pair(table.header)
         if is_unnamed or table.width == 1:
             raise table.error(
                 0,
@@ -104,33 +97,22 @@ def _is_dense(table: Table) -> bool:
     if not (is_whole(ends) & (ends.real >= 0)).all():
         return True
     if len(table) == width or width > 2:
-        raise table.error(
-            0, f"this may be a small matrix or a list; {SET_LAYOUT} dense, edges or triplets"
-        )
+        doubt = "this may be a small matrix or a list"
+        raise table.error(0, f"{doubt}; {SET_LAYOUT} dense, edges or triplets")
     return False
 
 
 def _kind_of_list(table: Table, columns: Listing) -> str:
-    pair = find_pair(table.names)
-    implied = pair.layout if pair else None
+    implied = table.pair.layout if table.pair else None
     if implied == "edges" or columns.value is None or table.is_text(columns.ends[0]):
         return "edges"
     loops = np.equal(*table.cells[:, columns.ends].T)
-    if implied == "triplets":
-        if loops.any():
-            return "triplets"
-        raise table.error(
-            0,
-            "rows and columns with no diagonal may be a matrix, or the edges of a graph; "
-            f"{SET_LAYOUT} triplets or edges",
-        )
-    if loops.any():
-        raise table.error(
-            int(loops.argmax()),
-            "this may be a diagonal entry of a matrix or a loop in a graph; "
-            f"{SET_LAYOUT} triplets or edges",
-        )
-    return "edges"
+    if loops.any() == (implied == "triplets"):
+        return implied or "edges"
+    doubt = "this may be a diagonal entry of a matrix or a loop in a graph"
+    if implied:
+        doubt = "rows and columns with no diagonal may be a matrix, or the edges of a graph"
+    raise table.error(int(loops.argmax()), f"{doubt}; {SET_LAYOUT} triplets or edges")
 
 
 def _triplets(table: Table, columns: Listing, warn: Warn) -> sp.coo_array:

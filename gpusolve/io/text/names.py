@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from enum import Enum, auto
 from itertools import product
 from typing import NamedTuple
@@ -17,12 +18,22 @@ class Role(Enum):
     UNKNOWN = auto()
 
 
+KEYS = (Role.VERTEX, Role.COUNTER)
+NO_QUANTITIES = (*KEYS, Role.NOTE)
+QUANTITIES = (Role.WEIGHT, Role.VALUE)
+
+
 class Pair(NamedTuple):
     """The columns of an edge's two ends, or of an entry's row and column."""
 
     columns: tuple[int, int]
     layout: str | None  # that their names imply
     is_plain: bool  # unlike `city1,city2` or `valid_from,valid_to`, which only may be the ends
+
+    @property
+    def is_apart(self) -> bool:
+        """As in the title `Roads from A to B`."""
+        return abs(self.columns[0] - self.columns[1]) > 1
 
 
 def _set(words: str) -> frozenset[str]:
@@ -51,12 +62,12 @@ PAIRS: dict[tuple[str, str], str | None] = {
 }
 THIRDS = {"2": "3", "b": "c"}  # with one, the names are a series and no pair
 RUN_TOGETHER = re.compile(r"(nodes?|vertex|bus(?![a-hj-z])|^(?:source|target|edge|row)(?=id))")
-MOST_COLUMNS = 200  # of a list; a wider table is not searched for a pair
+MOST_COLUMNS, LONGEST_NAME = 200, 100  # that are looked at; so wide a table is no list
 
 
 def words(name: str) -> tuple[str, ...]:
     """`FromNodeId`, `from_node_id` and `fromnodeid (-)` have the same."""
-    name = re.sub(r"(?<=.)[(\[].*", "", name[:100])
+    name = re.sub(r"(?<=.)[(\[].*", "", name[:LONGEST_NAME])
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
     return tuple(re.findall(r"[^\W\d_]+|\d+|#", RUN_TOGETHER.sub(r" \1 ", name)))
 
@@ -74,9 +85,9 @@ def role(name: str) -> Role:
     return Role.VALUE if (VALUES | WEIGHTS).intersection(found) else Role.UNKNOWN
 
 
-def find_pair(names: list[str]) -> Pair | None:
+def find_pair(names: Sequence[str]) -> Pair | None:
     """Two names that differ in one word, as `from_bus` and `to_bus` do."""
-    if len(names) > MOST_COLUMNS:
+    if len(names) >= MOST_COLUMNS:
         return None
     split = [words(name) for name in names]
     found = []

@@ -21,9 +21,9 @@ MISSING = (
     rf"(?:{SPREADSHEET_ERROR}|NA|na|<NA>|Err:\d+|--?|[–—?.%]"
     r"|(?i:n/a|n\.a\.?|nan|null|none|nil|missing|error|tbd))"
 )
-# Meant as a number, though perhaps not one that can be read: $5, <0.1, 1'000, 50%, 2.5 kN.
+# Meant as a number, though perhaps not one that can be read: $5, <0.1, 1'000, 1/2, 50%, 2.5 kN.
 QUANTITY = (
-    r"(?:[-+−($€£<>~'= ]*+[.,]?\d[\d.,' ]*+(?:[eEdD][-+]?\d++)?"
+    r"(?:[-+−($€£<>~'= ]*+[.,]?\d[\d.,'’ \u00a0\u202f]*+(?:[eEdD][-+]?\d++|/\d++)?"
     rf"(?:[-+][\d.eE+-]++[ij]\)?|[^\d\s]{{0,8}})|{NUMBER})"
 )
 REPAIRS = [

@@ -1,30 +1,23 @@
-"""A table in text. NumPy reads one of plain numbers whole; any other is divided into cells."""
+"""A table in text: its cells, what its columns hold, and the line of each row for a message."""
 
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, compress, islice
 
 import numpy as np
 
-from gpusolve.io.errors import FormatError, Warn, quoted
-from gpusolve.io.limits import check_memory
+from gpusolve.io.errors import FormatError, quoted
 from gpusolve.io.text import dialect
-from gpusolve.io.text.dialect import FILLED_LINE, Columns
-from gpusolve.io.text.header import Top, find_top, names_in, separator_of
-from gpusolve.io.text.names import Role, find_pair, role
-from gpusolve.io.text.numbers import MISSING, QUANTITY, is_whole, parse, with_points
+from gpusolve.io.text.dialect import FILLED_LINE
+from gpusolve.io.text.header import Top, names_in
+from gpusolve.io.text.names import NO_QUANTITIES, Pair, Role, find_pair, role
+from gpusolve.io.text.numbers import MISSING, NUMBER, QUANTITY, is_whole, parse, with_points
 
-IN_NUMBERS = '0123456789+-−.,;()" \t\neEdDijnNaAIfFtTyY'.encode()  # with inf, nan and 1+2j
-EMPTY_CELL = re.compile(rb'^[ \t]*"[ \t]*"[ \t,;]*$', re.MULTILINE)
 TOTAL = re.compile(r"(?:grand )?totals?:?|sum(?:me)?:?|gesamt:?", re.IGNORECASE)
-# At the peak of reading a graph, which takes most.
-BYTES_PER_NUMBER, BYTES_PER_WORD = 64, 200
-CELLS_PER_SEARCH = 2000
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,7 @@ class Table:
     decimal: str | None = None
     cells: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # numbers, or strings
     header: Sequence[str] = ()  # the cells of the line above, however many
+    may_be_title: bool = False  # as that line is divided like a sentence
     top: Top = field(default_factory=Top)
 
     def __len__(self) -> int:
@@ -49,18 +43,32 @@ class Table:
         """One for each column, or none at all."""
         return list(self.header) if len(self.header) == self.width else []
 
+    @cached_property
+    def pair(self) -> Pair | None:
+        return find_pair(self.names)
+
+    @cached_property
+    def _roles(self) -> list[Role]:
+        """By name. But an `index` with a fraction, or a `label` of mostly such, is a quantity."""
+        first, *others = self.names
+        roles = [Role.COUNTER if first.lower() == "i" else role(first), *map(role, others)]
+        for k, each in enumerate(roles):
+            most = 0 if each is Role.COUNTER else (len(self) - 1) // 2
+            if each in NO_QUANTITIES and self.fractions(k) > most:
+                roles[k] = Role.UNKNOWN
+        return roles if first else [Role.COUNTER, *roles[1:]]  # as pandas and R write it
+
     def role(self, column: int) -> Role:
-        if not self.names:
-            return Role.UNKNOWN
-        name = self.names[column]
-        is_index = column == 0 and name.lower() in ("", "i")
-        return Role.COUNTER if is_index else role(name)
+        return self._roles[column] if self.names else Role.UNKNOWN
+
+    def called(self, *roles: Role) -> list[int]:
+        """The columns with one of these roles, unless they are empty."""
+        named = range(len(self.names))
+        return [k for k in named if self.role(k) in roles and not self.is_empty(k)]
 
     def title(self, column: int) -> str:
         """For a message."""
-        return (
-            quoted(self.names[column]) if any(self.names[column : column + 1]) else str(column + 1)
-        )
+        return quoted(self.names[column]) if self.names and self.names[column] else str(column + 1)
 
     def is_empty(self, column: int) -> bool:
         return self.cells.dtype == object and not any(self.cells[:, column])
@@ -73,15 +81,38 @@ class Table:
         is_blank = bool(re.fullmatch(rf"(?:{MISSING}\n)++", cells + "\n"))
         return not is_blank and not re.search(rf"(?m)^{QUANTITY}$", cells)
 
-    def words(self, column: int) -> np.ndarray:
-        """The cells as they were written."""
-        return (self.cells if self.cells.dtype == object else _divided(self))[:, column]
+    def is_distinct(self, column: int) -> bool:
+        return len(set(self.cells[:, column].tolist())) == len(self)
 
-    def numbers(self, columns: Sequence[int] | None = None) -> np.ndarray:
+    def counts_rows(self, column: int) -> bool:
+        """From 0 or from 1."""
+        cells = self.cells[:, column]
+        if cells.dtype == object:
+            if not all(map(str.isdecimal, cells)):
+                return False
+            cells = cells.astype(float)
+        return bool((cells == np.arange(len(cells)) + (cells[0] == 1)).all())
+
+    def fractions(self, column: int) -> int:
+        """How many of its cells are numbers that are not whole."""
+        cells = self.cells[:, column]
+        if cells.dtype != object:
+            return int((~is_whole(cells)).sum())
+        return len(re.findall(r"(?m)^[-+]?\d*+[.,]0*+[1-9][\deE+-]*+$", "\n".join(cells)))
+
+    def non_numbers(self, column: int) -> int:
+        """How many of its cells are filled with something else."""
+        cells = self.cells[:, column] if self.cells.dtype == object else ()
+        return len(re.findall(rf"(?m)^(?!{NUMBER}$).", "\n".join(cells)))
+
+    @cached_property
+    def words(self) -> np.ndarray:
+        """The cells as they were written."""
+        return self.cells if self.cells.dtype == object else _divided(self)
+
+    def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """A cell that is not a number is refused."""
-        every = list(range(self.width))
-        columns = every if columns is None else list(columns)
-        cells = self.cells if columns == every else self.cells.take(columns, axis=1)
+        cells = self.cells if columns == range(self.width) else self.cells.take(columns, axis=1)
         return _converted(self, cells, columns) if cells.dtype == object else cells
 
     def indices(
@@ -109,11 +140,11 @@ class Table:
                     "rows below. If it is a row, correct it; if not, start it with #"
                 )
 
-    def check_total(self, passed_over: Iterable[int]) -> None:
+    def check_total(self, used: Iterable[int | None]) -> None:
         """Only the cells that are passed over tell a spreadsheet's sums from a row."""
         if self.cells.dtype != object:
             return
-        for column in passed_over:
+        for column in set(range(self.width)).difference(used):
             *others, last = self.cells[:, column]
             if TOTAL.fullmatch(last) and others and last not in others:
                 cause = "this seems to sum up the rows above; remove it, or move it up if it is one"
@@ -121,6 +152,10 @@ class Table:
 
     def start(self, row: int) -> int:
         return next(islice(FILLED_LINE.finditer(self.body), row, None)).start()
+
+    @cached_property
+    def first_row(self) -> bytes:
+        return self.body[(start := self.start(0)) : self.body.index(b"\n", start)]
 
     def line_at(self, position: int) -> tuple[int, str]:
         """The number and the text of the line that holds a position in the body."""
@@ -135,102 +170,11 @@ class Table:
         return FormatError(f"line {line}: {cause}" + f": {written}" * quote)
 
 
-def read_table(text: bytes, columns: Columns, decimal: str | None, warn: Warn) -> Table:
-    """Passes over comments and a title, and finds the header."""
-    bare = dialect.without_comments(text)
-    top = find_top(text, bare, warn)
-    body = bare.split(b"\n", top.length)[-1]
-    unread = Table(body, top.length + 1, decimal=decimal, top=top)
-    table = _of_numbers(unread, columns)
-    if table is None or _hides_empty_column(table):
-        separator = separator_of(text)
-        if len(bare) < len(text):
-            body = dialect.without_comments_between_words(text, separator)
-            body = body.split(b"\n", top.length)[-1]
-        table = _of_words(replace(unread, body=body, separator=separator))
-    if table.width == 1 and b'"' in body and (empty := EMPTY_CELL.search(body)):
-        raise FormatError(f"line {table.line_at(empty.start())[0]}: value 1 is missing")
-    return replace(table, header=_header(table))
-
-
-def read_rows(body: bytes, first_line: int, columns: Columns, decimal: str | None) -> Table:
-    """For numbers with no header and no comments."""
-    table = Table(body, first_line, decimal=decimal)
-    if not FILLED_LINE.search(body):
-        return table
-    table = _of_numbers(table, columns) or _of_words(replace(table, separator=separator_of(body)))
-    return replace(table, cells=table.numbers())
-
-
-def _header(table: Table) -> list[str]:
-    header = table.top.header
-    names = names_in(header, table.separator, table.width) if header else []
-    if len(names) == table.width - 1 and header.startswith('"') and table.body.startswith(b'"'):
-        return ["", *names]  # R's write.table
-    is_known = len(names) == table.width and not any(
-        line.text == header for line in table.top.unknown
-    )
-    for separator in (table.separator, None) if table.top.comment and not is_known else ():
-        commented = replace(table, header=names_in(table.top.comment, separator, table.width))
-        if _is_borne_out(commented):
-            return commented.names
-    return names
-
-
-def _is_borne_out(table: Table) -> bool:
-    """A comment is taken for the header only if it names vertices or rows that are there."""
-    if any(re.fullmatch(QUANTITY, name) for name in table.names):
-        return False
-    pair = find_pair(table.names)
-    keys = [k for k in range(table.width) if table.role(k) in (Role.VERTEX, Role.COUNTER)]
-    cells = table.cells[:, list(pair.columns) if pair else keys[:1]]
-    is_distinct = bool(pair or keys) and (bool(pair) or len(set(cells.flat)) == len(cells))
-    return is_distinct and (cells.dtype == object or bool(is_whole(cells).all()))
-
-
-def _of_numbers(table: Table, columns: Columns) -> Table | None:
-    has_words = table.body.translate(None, IN_NUMBERS) or b'""' in table.body
-    if has_words or dialect.quotes_guard_commas(table.body):
-        return None
-    _check_size(table, BYTES_PER_NUMBER)
-    unquoted = replace(table, body=table.body.replace(b'"', b""))
-    plain, header, place = unquoted.body, table.top.header, unquoted.place
-    separator = dialect.separator_of_numbers(plain, columns, header, table.decimal, place)
-    if separator != ",":
-        plain = with_points(plain, table.decimal, separator, place)
-    values = parse(plain, separator)
-    return None if values is None else replace(table, separator=separator, cells=values)
-
-
-def _hides_empty_column(table: Table) -> bool:
-    """NumPy's reader does not see one at the end of the lines, or between two tabs."""
-    mark = table.separator or "\t"
-    named = table.top.header.rstrip(mark + " ").count(mark) + 1
-    start = table.start(0)
-    row = table.body[start : table.body.index(b"\n", start)]
-    return table.width < named == row.count(mark.encode()) + 1
-
-
-def _of_words(table: Table) -> Table:
-    _check_size(table, BYTES_PER_WORD)
-    return replace(table, cells=_divided(table))
-
-
-def _check_size(table: Table, bytes_per_cell: int) -> None:
-    body, start = table.body, table.start(0)
-    row = body[start : body.index(b"\n", start)].strip()
-    width = 1 + max(row.count(b","), row.count(b";"), len(row.split()) - 1)
-    cells = min(body.count(b"\n") * width, len(body))
-    check_memory(3 * len(body) + bytes_per_cell * cells, f"reading its {cells:,} cells")
-
-
 def _divided(table: Table) -> np.ndarray:
     lines = b"".join(FILLED_LINE.findall(table.body)).decode().split("\n")  # and an empty one
     rows = dialect.split(lines, table.separator)
     if len(rows) < len(lines):
-        row = next(
-            k for k, line in enumerate(lines) if len(dialect.split([line, ""], table.separator)) < 2
-        )
+        row = [len(dialect.split([line, ""], table.separator)) for line in lines].index(1)
         raise table.error(row, "a quote opens and does not close on this line", quote=True)
     rows.pop()
     widths = np.fromiter(map(len, rows), int)
@@ -249,7 +193,7 @@ def _divided(table: Table) -> np.ndarray:
     return cells
 
 
-def _converted(table: Table, cells: np.ndarray, columns: list[int]) -> np.ndarray:
+def _converted(table: Table, cells: np.ndarray, columns: Sequence[int]) -> np.ndarray:
     """All cells are read as one column, so that they share their decimal mark."""
 
     def place(position: int) -> str:
@@ -263,12 +207,9 @@ def _converted(table: Table, cells: np.ndarray, columns: list[int]) -> np.ndarra
     lines = with_points(text, table.decimal, table.separator, place).split(b"\n")
     if (values := parsed(0, len(lines))) is not None:
         return values.reshape(cells.shape)
-    # NumPy's own message counts rows, not lines.
-    for start in range(0, len(lines), CELLS_PER_SEARCH):
-        stops = range(start + 1, min(start + CELLS_PER_SEARCH, len(lines)) + 1)
-        if parsed(start, stops[-1]) is None:
-            break
-    good = bisect_left(stops, True, key=lambda stop: parsed(start, stop) is None)
-    row, k = divmod(min(start + good, len(lines) - 1), len(columns))
+    start, stop = 0, len(lines)
+    while (middle := (start + stop) // 2) > start:  # NumPy's own message counts rows, not lines
+        start, stop = (start, middle) if parsed(start, middle) is None else (middle, stop)
+    row, k = divmod(start, len(columns))
     cause = "is not a number (a remark must start with #)" if cells[row, k] else "is missing"
     raise table.error(row, f"value {columns[k] + 1} {cause}", quote=True)

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count, repeat
+from itertools import compress, count, repeat
 from numbers import Integral
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpusolve.io.errors import Warn, quoted
-from gpusolve.io.text.columns import counts_rows, is_no_quantity, numeric_columns
+from gpusolve.io.text.columns import numeric_columns
 from gpusolve.io.text.dialect import defused
-from gpusolve.io.text.names import Role, role
-from gpusolve.io.text.numbers import NUMBER, is_whole
-from gpusolve.io.text.table import Table, read_table
+from gpusolve.io.text.names import KEYS, NO_QUANTITIES, QUANTITIES, Role, role
+from gpusolve.io.text.numbers import is_whole
+from gpusolve.io.text.scanning import read_table
+from gpusolve.io.text.table import Table
 
 BARE_INTEGER_FIRST = re.compile(rb'\s*"?\d+"?(?:[ \t;]|,(?=.*[.,]))')
 NAME_OF_A_VECTOR = re.compile(r"[bfuvxy]|.*\d", re.IGNORECASE)
 LABEL_COLUMN = "vertex"  # as it is written
-KEYS = (Role.VERTEX, Role.COUNTER)
 
 
 def as_labels(labels: ArrayLike, rows: int | None) -> np.ndarray:
@@ -28,10 +30,10 @@ def as_labels(labels: ArrayLike, rows: int | None) -> np.ndarray:
     given = np.asarray(labels, None if isinstance(labels, np.ndarray) else object)
     if given.ndim != 1 or rows not in (None, len(given)):
         raise ValueError(f"labels has shape {given.shape}; pass one for each of the rows")
-    if all(isinstance(each, Integral) for each in given):
+    if given.dtype.kind in "iu" or all(isinstance(each, Integral) for each in given):
         found = given.astype(np.int64)
     else:
-        found = np.fromiter(map(str, given), object)
+        found = np.array([normalize("NFC", str(each)) for each in given], object)
     if len(set(found.tolist())) < len(found):
         raise ValueError("labels has repeats; give each row its own")
     return found
@@ -41,28 +43,26 @@ def read_text_vectors(
     text: bytes, rows: int | None, labels: np.ndarray | None, decimal: str | None, warn: Warn
 ) -> tuple[np.ndarray, bool]:
     """The values, and whether they were placed by their keys rather than line by line."""
-    table = read_table(text, "unknown", decimal, warn)
-    _check_header(table)
+    table = read_table(text, "unknown", decimal, warn, rows)
+    _check_header(table, warn)
     by_name = labels is not None and labels.dtype == object
-    key = _key(table, labels if by_name else None)
-    if key is not None and _is_title(table, key):
-        warn(f"{quoted(table.top.header)} was taken for a title, as no row numbers are below it")
+    key = _key(table, labels) if table.width > 1 and (table.names or by_name) else None
+    if table.may_be_title and not by_name and _is_title(table, key, labels is not None):
+        title = quoted(" ".join(table.names))
+        warn(f"{title} was taken for a title, and each column below it for a right-hand side")
         table, key = replace(table, header=()), None
     columns = _value_columns(table, key)
     values = table.numbers(columns)
     if labels is None and table.names[:1] != [LABEL_COLUMN]:  # which may have any names
-        table.check_total(set(range(table.width)).difference(columns))
+        table.check_total(columns)
+    is_counter = key is not None and table.role(key) is Role.COUNTER
     if key is None:
-        _check_unnamed_index(table, columns, values, warn)
+        _check_unnamed_index(table, columns, values, labels is not None, warn)
         if len(values) - 1 == rows and not table.names and (values[0] == range(len(columns))).all():
             values = values[1:]  # pandas names its columns 0, 1, ...
     elif labels is None:
         _check_order(table, key)
-    elif (
-        len(table) != rows
-        or not counts_rows(table, key)
-        or (by_name and table.role(key) is Role.VERTEX)
-    ):
+    elif len(table) != rows or not table.counts_rows(key) or (by_name and not is_counter):
         return _placed(table, key, values, labels, warn), True
     if by_name:
         warn(
@@ -72,22 +72,21 @@ def read_text_vectors(
     return values, False
 
 
-def _is_title(table: Table, key: int) -> bool:
-    """`Bus data` over two columns divides like a header."""
-    if table.separator or not table.names or table.cells.dtype == object:
+def _is_title(table: Table, key: int | None, has_labels: bool) -> bool:
+    """`Bus data` and `Load type` over two columns of numbers divide like a header."""
+    if not table.called(*NO_QUANTITIES) or any(map(table.non_numbers, range(table.width))):
         return False
-    cells = table.cells[:, key]
-    return "\t" not in table.top.header and not (is_whole(cells) & (cells.real >= 0)).all()
+    if key is None or (key > 0 and not has_labels and not table.counts_rows(key)):
+        return True
+    keys = table.numbers([key])
+    return not (is_whole(keys) & (keys.real >= 0)).all()
 
 
 def _check_order(table: Table, key: int) -> None:
     """Without a graph, names are passed over, and numbers must count the rows."""
-    if counts_rows(table, key):
+    words = table.non_numbers(key)
+    if table.counts_rows(key) or 2 * words >= len(table) or (words and table.body[:1] == b'"'):
         return
-    if table.cells.dtype == object:
-        words = len(re.findall(rf"(?m)^(?!{NUMBER}$).", "\n".join(table.cells[:, key])))
-        if 2 * words >= len(table) or (words and table.body.startswith(b'"')):
-            return
     numbers = table.numbers([key])[:, 0]
     raise table.error(
         int((numbers != np.arange(len(table)) + (numbers[0] == 1)).argmax()),
@@ -96,80 +95,81 @@ def _check_order(table: Table, key: int) -> None:
     )
 
 
-def _check_header(table: Table) -> None:
+def _check_header(table: Table, warn: Warn) -> None:
     names = table.header
-    if table.separator and 1 < len(names) < table.width and role(names[0]) in KEYS:
-        raise table.error(
-            0,
+    if table.separator and 1 < len(names) < table.width:
+        cause = (
             f"the header names {len(names)} columns, but the rows have {table.width}; give each "
-            "column one name, and put numbers with commas in quotes",
+            "column one name, and put numbers with commas in quotes"
         )
+        if role(names[0]) in KEYS:
+            raise table.error(0, cause)
+        if table.separator == "," and all(names) and not table.may_be_title:
+            warn(cause)
 
 
-def _key(table: Table, names: np.ndarray | None) -> int | None:
+def _key(table: Table, labels: np.ndarray | None) -> int | None:
     """The column that says which row of the system each line belongs to."""
-    if table.width == 1 or not (table.names or names is not None):
-        return None
-    columns = range(table.width)
-    keys = [k for kind in KEYS for k in columns if table.role(k) is kind and not table.is_empty(k)]
-    keys = [k for k in keys if is_no_quantity(table, k)]
-    if names is None:
-        keys = [k for k in keys if table.role(k) is Role.VERTEX or not table.is_text(k)]
+    by_name = labels is not None and labels.dtype == object
+    keys = table.called(Role.COUNTER)
+    if labels is not None:
+        keys += [k for k in table.called(Role.NOTE) if re.search("(?i)name|label", table.names[k])]
+    keys = [k for k in keys if by_name or not table.is_text(k)]
+    if by_name:
+        others = (k for k in range(table.width) if table.role(k) not in QUANTITIES)
+        keys = list(dict.fromkeys([*filter(table.non_numbers, others), *keys]))
+    keys = table.called(Role.VERTEX) or keys
+    if labels is None or len(keys) < 2:
         return keys[0] if keys else None
-    if keys and table.role(keys[0]) is Role.VERTEX:
-        keys = [k for k in keys if table.role(k) is Role.VERTEX]
-    elif table.cells.dtype == object:
-        is_value = (Role.VALUE, Role.WEIGHT)
-        worded = [k for k in columns if table.role(k) not in is_value and _has_words(table, k)]
-        keys = list(dict.fromkeys(worded + keys))
-    known = {*names, *map(defused, names)}
-    hits = {k: len(known.intersection(table.words(k))) for k in keys}
-    best = [k for k in keys if hits[k] == max(hits.values())]
-    if len(best) > 1 and hits[best[0]] and (table.words(best[0]) != table.words(best[1])).any():
-        raise table.error(
-            0,
-            f"the columns {table.title(best[0])} and {table.title(best[1])} both name vertices; "
-            "call only one of them 'vertex'",
-        )
-    return best[0] if best else None
+    known = {*map(str, labels), *map(defused, labels if by_name else ())}
+    hits = {k: len(known.intersection(table.words[:, k])) for k in keys}
+    first, second, *_ = sorted(keys, key=lambda k: -hits[k])
+    if hits[first] == hits[second] > 0 and (table.words[:, first] != table.words[:, second]).any():
+        both = f"the columns {table.title(first)} and {table.title(second)}"
+        raise table.error(0, f"{both} both name vertices; call only one of them 'vertex'")
+    return first
 
 
-def _has_words(table: Table, column: int) -> bool:
-    return bool(re.search(r"(?m)^[^\d\n+.-]", "\n".join(table.words(column))))
-
-
-def _value_columns(table: Table, key: int | None) -> list[int]:
-    numeric = [k for k in numeric_columns(table) if k != key]
+def _value_columns(table: Table, key: int | None) -> Sequence[int]:
+    numeric = numeric_columns(table)
+    if key is not None:
+        numeric = [k for k in numeric if k != key]
     if table.names:
-        return [k for k in numeric if not is_no_quantity(table, k)] or numeric or [table.width - 1]
+        quantities = [k for k in numeric if table.role(k) not in NO_QUANTITIES]
+        return quantities or numeric or [table.width - 1]
     # With no header to say otherwise, a word after a number may be part of it, as in `2 million`.
-    start = numeric[0] if numeric else table.width - 1
-    return [k for k in range(start, table.width) if k != key] or [key or 0]
+    columns = range(numeric[0] if numeric else table.width - 1, table.width)
+    return columns if key is None else [k for k in columns if k != key] or [key]
 
 
-def _check_unnamed_index(table: Table, columns: list[int], values: np.ndarray, warn: Warn) -> None:
-    if len(columns) < 2 or len(table) < 3:
+def _check_unnamed_index(
+    table: Table, columns: Sequence[int], values: np.ndarray, has_labels: bool, warn: Warn
+) -> None:
+    if min(values.shape) < 2:
         return
-    starts_bare = bool(BARE_INTEGER_FIRST.match(table.body))
-    if not table.names and starts_bare and counts_rows(table, 0):
+    if table.names:
+        unknown = set(columns if table.may_be_title else table.called(Role.UNKNOWN))
+        is_open = (k in unknown and not NAME_OF_A_VECTOR.fullmatch(table.names[k]) for k in columns)
+        suspects = list(compress(count(), is_open))
+    elif len(table) > 2 and BARE_INTEGER_FIRST.match(table.body) and table.counts_rows(0):
         raise table.error(
             0,
             "the first column counts the rows, so it may be an index or a right-hand side. Add a "
             "first line that names the columns, and call it 'index' if it is one",
         )
-    for k, column in zip(columns, values.T, strict=True):
-        if table.names:
-            is_open = table.role(k) is Role.UNKNOWN and not NAME_OF_A_VECTOR.fullmatch(
-                table.names[k]
+    else:
+        suspects = [0] * bool(re.match(rb'[\s,;]*"?\d+"?[ \t,;]', table.body))
+    # A few small whole numbers count the rows by chance.
+    if len(table) > 3 - bool(table.names) or has_labels or not is_whole(values).all():
+        order = np.sort(values[:, suspects], axis=0).T - np.arange(len(table))
+        for at in np.compress((order == 0).all(axis=1) | (order == 1).all(axis=1), suspects)[:1]:
+            doubt = (
+                f"column {table.title(columns[at])} may number the rows. If it does, call it "
+                "'index' or 'vertex' in a header line; if not, 'b1'"
             )
-        else:
-            is_open = k == 0 and starts_bare and len(table) > 3
-        first = column.real.min()
-        if is_open and first in (0, 1) and (np.sort(column) == np.arange(len(table)) + first).all():
-            warn(
-                f"column {table.title(k)} was read as a right-hand side, but may number the rows. "
-                "If it does, call it 'index' or 'vertex' in a header line; if not, 'b1'"
-            )
+            if has_labels and len(table) > 3 and not table.counts_rows(columns[at]):
+                raise table.error(0, doubt)  # which would put every row in the wrong place
+            warn(f"{doubt}. It was read as a right-hand side")
 
 
 def _placed(
@@ -177,7 +177,7 @@ def _placed(
 ) -> np.ndarray:
     """Each line's values in the row of its vertex."""
     if labels.dtype == object:
-        keys = table.words(key).tolist()
+        keys = table.words[:, key].tolist()
         places = dict(zip(map(defused, labels), count()))
         table.check_top(set(labels))
         if not all(map(places.__contains__, keys)):
@@ -189,12 +189,11 @@ def _placed(
     times = np.bincount(rows[rows >= 0], minlength=len(labels))
     if (rows < 0).any():
         line = int(rows.argmin())
-        raise table.error(line, f"the graph has no vertex {quoted(table.words(key)[line])}")
+        raise table.error(line, f"the graph has no vertex {quoted(table.words[line, key])}")
     if times.max() > 1:
         line = int(np.flatnonzero(rows == times.argmax())[1])
-        raise table.error(
-            line, f"vertex {quoted(table.words(key)[line])} is listed again; list it once"
-        )
+        again = quoted(table.words[line, key])
+        raise table.error(line, f"vertex {again} is listed again; list it once")
     if left_out := len(labels) - len(rows):
         warn(
             f"it leaves out {left_out:,} of the {len(labels):,} vertices, such as "
