@@ -50,6 +50,7 @@ def listed(header, row):
         ("id,neighbour,g", "{u},{v},{w}"),
         ("", "{u} {v} {w} road"),
         ("source,target,num", "{u},{v},{w}"),
+        ("source id target", "{u} {k} {v}"),
         ("cost p q", "{w} {u} {v}"),
         ("Weights of edges", "{u} {v} {w}"),
         ("Index of nodes", "{u} {v} {w}"),

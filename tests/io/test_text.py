@@ -97,6 +97,7 @@ def test_the_number_of_rows_settles_doubts(saved):
         ("0 1.5\n1 2.5\n2 3.5\n", "line 1: the first column counts the rows"),
         ("0,1.5\n1,2.5\n2,3.5\n", "line 1: the first column counts the rows"),
         ("node,b\n0,1.5\n\n7,2.5\n2,1\n", "line 4: the first column is named as an index"),
+        ("node load\n2 1.5\n1 2\n3 4\n", "line 2: the first column is named as an index"),
         ("node,load\n1,2,5\n2,3,5\n", "line 2: the header names 2 columns, but the rows have 3"),
         ("site,load\nann,1\nbo,2\nSum,3\n", "line 4: this seems to sum up"),
         (",b\n0.5,1\n1.5,2\n2.5,3\n", "line 2: the first column is named as an index"),
@@ -217,10 +218,10 @@ def test_what_may_be_misread_is_said(saved, content, message):
 
 
 @pytest.mark.parametrize("title", ["Bus data", "Load type", "Test number"])
-@pytest.mark.parametrize("rows", ["-5 2\n3 4\n", '"-5,0" "2,0"\n"3" "4,0"\n', "-5\t2\n3\t4\n"])
+@pytest.mark.parametrize("rows", ["5 2\n3 4\n", '"5,0" "2,0"\n"3" "4,0"\n', "5\t2\n3\t4\n"])
 def test_a_title_takes_no_column_away(saved, title, rows):
     with pytest.warns(UserWarning, match=f"'{title}' was taken for a title"):
-        assert read_vectors(saved(f"{title}\n{rows}")).tolist() == [[-5, 2], [3, 4]]
+        assert read_vectors(saved(f"{title}\n{rows}")).tolist() == [[5, 2], [3, 4]]
 
 
 @pytest.mark.parametrize("line", ["-", "--", "-;", "kN"])
@@ -276,6 +277,7 @@ def test_a_wide_table_keeps_its_names_and_labels(saved, separator):
         ("0 1\n3 4\n1 0\n", laplacian(5, [0, 3], [1, 4]).toarray()),
         ("2.5,-1\n-1,2\n", [[2.5, -1], [-1, 2]]),
         ("0,1\n2.5,-1\n-1,2\n", [[2.5, -1], [-1, 2]]),
+        ('"0","1"\n2.5,-1\n-1,2\n', [[2.5, -1], [-1, 2]]),
         (",0,1\n0,2.5,-1\n1,-1,2\n", [[2.5, -1], [-1, 2]]),
         ("U,V,W\n-1,0,0\n0,1,0\n0,0,1\n", np.diag([-1, 1, 1])),
         ("Flows from A to B\n" + "0.5 0.5 0.5 0.5 0.5\n" * 5, np.full((5, 5), 0.5)),

@@ -62,13 +62,14 @@ def listing(table: Table, weight: str | None) -> Listing:
     chosen, pair = _chosen(table, weight), table.pair
     # Three words above three columns, such as `Weights of edges`, need not be their names.
     plain = Listing((0, 1), None if weight == NO_WEIGHT else 2)
-    is_unsure = table.may_be_title and table.width == 3 and (not pair or pair.is_apart)
-    may_be_plain = is_unsure and chosen in (None, 2) and not table.is_text(2)
+    is_unsure = not pair or (pair.is_apart and table.role(1) is Role.UNKNOWN)
+    is_three_words = table.may_be_title and table.width == 3
+    may_be_plain = is_three_words and is_unsure and chosen in (None, 2) and not table.is_text(2)
     if may_be_plain and table.is_text(0) == table.is_text(1) and (chosen or table.fractions(2)):
         return plain
     ends = _named_ends(table, pair) if pair else _leading_ends(table, chosen)
     found = Listing(ends, _value(table, ends) if weight is None else chosen)
-    if may_be_plain and found != plain and not any(map(table.fractions, range(2))):
+    if may_be_plain and found != plain and not any(map(table.fractions, (0, 1))):
         doubt = f"{quoted(' '.join(table.names))} may be a title, or name the columns"
         raise _unclear_weights(table, doubt, "the number of their column")
     return found

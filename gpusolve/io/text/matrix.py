@@ -66,8 +66,8 @@ def _dense_columns(table: Table) -> Sequence[int]:
 
 def _has_numbered_header(table: Table) -> bool:
     """As pandas writes over a square matrix."""
-    numbers = (b"%d" % k for k in range(table.width))
-    return len(table) == table.width + 1 and re.split(rb"[,;\t]", table.first_row) == [*numbers]
+    cells = re.split(rb"[,;\t]", table.first_row.replace(b'"', b""))
+    return len(table) == table.width + 1 and cells == [b"%d" % k for k in range(table.width)]
 
 
 def _is_dense(table: Table) -> bool:

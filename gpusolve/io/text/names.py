@@ -45,7 +45,7 @@ COUNTERS = _set("id ids index idx no nr num number row edge key serial #")
 FILLERS = VERTICES | COUNTERS | {"name", "label"}
 WEIGHTS = _set("weight weights conductance siemens")
 VALUES = _set(
-    "value values val data entry load rhs force current demand supply injection "
+    "value values val entry load rhs force current demand supply injection "
     "cost length distance capacity count strength resistance ohm ohms"
 )
 NOTES = _set(

@@ -76,7 +76,7 @@ def _is_title(table: Table, key: int | None, has_labels: bool) -> bool:
     """`Bus data` and `Load type` over two columns of numbers divide like a header."""
     if not table.called(*NO_QUANTITIES) or any(map(table.non_numbers, range(table.width))):
         return False
-    if key is None or (key > 0 and not has_labels and not table.counts_rows(key)):
+    if key is None or not (has_labels or table.counts_rows(key) or table.called(*QUANTITIES)):
         return True
     keys = table.numbers([key])
     return not (is_whole(keys) & (keys.real >= 0)).all()
@@ -131,9 +131,8 @@ def _key(table: Table, labels: np.ndarray | None) -> int | None:
 
 
 def _value_columns(table: Table, key: int | None) -> Sequence[int]:
-    numeric = numeric_columns(table)
-    if key is not None:
-        numeric = [k for k in numeric if k != key]
+    found = numeric_columns(table)
+    numeric = found if key is None else [k for k in found if k != key]
     if table.names:
         quantities = [k for k in numeric if table.role(k) not in NO_QUANTITIES]
         return quantities or numeric or [table.width - 1]
