@@ -11,7 +11,6 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from gpusolve.runtime.notice import announce_compiling
 from gpusolve.runtime.select import NoGpuError
 
 CANNOT_RUN, BAD_INPUT, NOT_CONVERGED = 1, 2, 3
@@ -56,8 +55,7 @@ def exiting_on_error(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**options: Any) -> None:
         try:
-            with announce_compiling():
-                command(**options)
+            command(**options)
         except ValueError as error:
             raise failure(str(error), BAD_INPUT) from None
         except BrokenPipeError:

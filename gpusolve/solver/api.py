@@ -5,13 +5,11 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any, Self
 
 from gpusolve.analysis.system import MatrixSystem, System, Timing, read_system
 from gpusolve.result import Result, names_null_vectors, raise_or_warn
 from gpusolve.runtime import Array, Device, like, native
-from gpusolve.runtime.notice import announce_compiling
 from gpusolve.runtime.reduction import reducing_over
 from gpusolve.solver.arguments import Callback, as_operator, check_names, checked, count
 from gpusolve.solver.block import block_width, solve_block
@@ -63,17 +61,16 @@ def solve(
     if device == "auto":
         device = device_for(A, b, precond).name
     limits: dict[str, Any] = {"rtol": rtol, "atol": atol, "maxiter": maxiter}
-    with announce_compiling() if progress else nullcontext():
-        solver = Solver(
-            A,
-            method=method,
-            precond=precond,
-            device=device,
-            nullspace=nullspace,
-            near_nullspace=near_nullspace,
-            block_size=block_size,
-            restart=restart,
-        )
+    solver = Solver(
+        A,
+        method=method,
+        precond=precond,
+        device=device,
+        nullspace=nullspace,
+        near_nullspace=near_nullspace,
+        block_size=block_size,
+        restart=restart,
+    )
     with solver:
         result = solver.solve(b, x0=x0, callback=callback, progress=progress, **limits)
     raise_or_warn(result, names_null_vectors(nullspace), stacklevel=2)

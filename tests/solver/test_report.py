@@ -1,6 +1,5 @@
-"""The bar, the notice of compiling and the plot."""
+"""The bar and the plot."""
 
-import subprocess
 import sys
 import types
 
@@ -10,7 +9,6 @@ from matplotlib.figure import Figure
 from rich import console
 
 from gpusolve import Solver
-from gpusolve.runtime import notice
 from gpusolve.solver.report.progress import Progress
 from tests.reference import grid
 
@@ -63,33 +61,6 @@ def test_a_notebook_gets_one_output_that_is_redrawn(monkeypatch):
         bar.update(2, 1e-7)
     (drawings,) = outputs
     assert "6.0 of 6.0 digits" in drawings[-1]._repr_mimebundle_([], [])["text/html"]
-
-
-COMPILES = """
-import sys, numba
-from gpusolve.runtime.cpu import jit
-from gpusolve.runtime.notice import announce_compiling, note_compiling
-
-def compile(jit):
-    jit(lambda: 1)()
-
-note_compiling()
-with announce_compiling():
-    compile(numba.njit)
-print("quiet so far", file=sys.stderr)
-with announce_compiling(), announce_compiling():
-    {first}
-    print("announced", file=sys.stderr)
-    compile(jit)
-    note_compiling()
-"""
-
-
-@pytest.mark.parametrize("first", ["compile(jit)", "note_compiling()"])
-def test_compiling_is_announced_once_and_only_when_asked(first):
-    program = [sys.executable, "-c", COMPILES.format(first=first)]
-    lines = subprocess.run(program, capture_output=True, text=True).stderr.splitlines()
-    assert lines == ["quiet so far", notice.NOTICE, "announced"]
 
 
 def test_the_plot_shows_each_history():

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-from gpusolve.runtime.notice import announce_compiling
-
 SMALLEST_TARGET = 1e-16  # stands in for a tolerance of zero
 NOTEBOOK_INTERVAL = 0.2  # seconds between redraws, each of which is a message to the browser
 
@@ -75,5 +73,5 @@ def progress_bar(is_shown: bool, target: float) -> Iterator[Callable[[int, float
     if not is_shown:
         yield None
         return
-    with announce_compiling(), Progress(target) as bar:
+    with Progress(target) as bar:
         yield bar.update
