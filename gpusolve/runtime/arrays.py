@@ -38,10 +38,10 @@ def move(
     """`array` on `device`, contiguous and of `dtype`. Without `copy` it may be `array` itself."""
     home = select.device_of(array)
     dtype = array.dtype if dtype is None else dtype
-    if home is device and copy and array.dtype == dtype and array.flags.c_contiguous:
+    if home is device.home and copy and array.dtype == dtype and array.flags.c_contiguous:
         device.copy(array, duplicate := device.empty(array.shape, dtype))
         return duplicate
-    if home is device:
+    if home is device.home:
         return array.astype(dtype, order="C", copy=copy)
     with home.activate():
         host = home.download(array).astype(dtype, order="C", copy=False)

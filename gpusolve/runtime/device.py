@@ -22,6 +22,11 @@ class Device(ABC):
     xp: Any  # the array library, for set-up utilities such as sorting
     reduction_blocks: int  # partial results that a reduction needs room for
 
+    @property
+    def home(self) -> "Device":
+        """Where its arrays live."""
+        return self
+
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
         return self.xp.empty(shape, dtype)
 

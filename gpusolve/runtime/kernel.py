@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,10 @@ class Kernel:
     threads: int = BLOCK
     shared_bytes: int = 0  # dynamic shared memory
     large_items: bool = False  # on the CPU, each is a chunk
+    # For cpu/uncompiled.py. The twin also works with a slice for each loop's index. Mind that x[i]
+    # is then a view, which a later assignment to x changes.
+    elementwise: bool = False
+    in_numpy: Callable[..., Callable[[], Any] | None] | None = None  # see `numpy_form`
 
     def __post_init__(self) -> None:
         if self.source.suffix == ".cu":
@@ -58,6 +62,23 @@ def cpu_kernel(step: Callable[..., Any]) -> Kernel:
 def task_kernel(step: Callable[..., Any]) -> Kernel:
     """A `cpu_kernel` with a few large items. Each call gets one."""
     return replace(cpu_kernel(step), large_items=True)
+
+
+def numpy_form(of: Kernel, convert: Any = None) -> Callable[[Callable[..., Any]], None]:
+    """Gives a kernel a form `(n, *arguments)` in NumPy. For a reduction it returns the terms.
+
+    With `convert(n, *arguments)`, the form gets that as its first argument, unless it is None:
+    then the twin runs.
+    """
+
+    def register(form: Callable[..., Any]) -> None:
+        def bind(n: int, first: Any, *others: Any) -> Callable[[], Any] | None:
+            first = convert(n, first, *others) if convert else first
+            return None if first is None else partial(form, n, first, *others)
+
+        of.in_numpy = bind
+
+    return register
 
 
 def gpu_kernel(module_file: str, name: str, *, overlaps: bool = False) -> Kernel:

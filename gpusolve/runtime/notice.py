@@ -4,24 +4,28 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from time import perf_counter
 
-NOTICE = "gpusolve: compiling kernels for this first run; later runs load them from disk"
+NOTICE = (
+    "gpusolve: compiling kernels for this first run; later runs load them from disk "
+    "('gpusolve warm' compiles the usual ones ahead)"
+)
+PATIENCE = 1.0  # seconds of compiling in a process
 
-_listeners: list[None] = []
+_seconds: list[float] = []
 _unsaid = threading.Lock()  # taken once and never given back
 
 
 @contextmanager
-def announce_compiling() -> Iterator[None]:
-    """Inside this, compiling a kernel prints one line on stderr, once in a process."""
-    _listeners.append(None)
-    try:
-        yield
-    finally:
-        _listeners.pop()
-
-
-def note_compiling() -> None:
-    """Call this before compiling a kernel that was not in the cache."""
-    if _listeners and _unsaid.acquire(blocking=False):
+def compiling() -> Iterator[None]:
+    """Compile inside this. Once that has taken a while, it prints one line on stderr."""
+    started = perf_counter()
+    yield
+    _seconds.append(perf_counter() - started)
+    if sum(_seconds) >= PATIENCE and sys.stderr and _unsaid.acquire(blocking=False):
         print(NOTICE, file=sys.stderr, flush=True)
+
+
+def never_say_so() -> None:
+    """For a process whose job is to compile."""
+    _unsaid.acquire(blocking=False)

@@ -80,6 +80,6 @@ class LateSum(Sum):
         self._device.run(collect_sum, 1, self.totals)
 
 
-@kernel(overlaps=True)
+@kernel(overlaps=True, elementwise=True)
 def collect_sum(start: int, stop: int, totals: Array) -> None:
     """The CPU has already added up its chunks."""

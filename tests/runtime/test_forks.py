@@ -39,9 +39,9 @@ sys.addaudithook(lambda event, names: event == "import" and names[0] == "numba.c
 """,
     "compiling": """
 gpusolve.blas.nrm2(x)
-from numba.core.caching import Cache
-load = Cache.load_overload
-Cache.load_overload = lambda *arguments: linger() or load(*arguments)
+from gpusolve.runtime.cpu import machine
+load = machine.load
+machine.load = lambda *arguments: linger() or load(*arguments)
 """,
     "leading the team": """
 from gpusolve.runtime.cpu import team

@@ -105,7 +105,7 @@ def test_disabling_numba_s_compiler_is_explained():
     command = [
         sys.executable,
         "-c",
-        "import gpusolve; gpusolve.solve([[2.0]], [1.0], device='cpu')",
+        "import gpusolve; gpusolve.solve([[2.0]], [1.0], method='cg', device='cpu')",
     ]
     run = subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True)
     assert b"RuntimeError: NUMBA_DISABLE_JIT is set" in run.stderr
@@ -118,10 +118,10 @@ def test_a_damaged_numba_cache_only_costs_time(tmp_path):
         assert (
             subprocess.check_output([sys.executable, "-c", program], env=environment) == b"11.0\n"
         )
-        indexes = list(tmp_path.rglob("*.nbi"))
-        assert indexes
-        for index in indexes:
-            index.write_bytes(index.read_bytes()[:40])
+        files = list(tmp_path.rglob("dot_*"))
+        assert files
+        for file in files:
+            file.write_bytes(file.read_bytes()[:-40])
 
 
 def test_an_edit_to_a_helper_replaces_the_compiled_code(tmp_path):
@@ -135,28 +135,22 @@ def test_an_edit_to_a_helper_replaces_the_compiled_code(tmp_path):
         return subprocess.check_output(command, env=environment, cwd=tmp_path).strip()
 
     assert product() == b"[6.]"
-    assert list((tmp_path / "cache").rglob("*.nbi"))
-    assert not list(package.rglob("*.nbi"))
+    assert list((tmp_path / "cache").rglob("product_*"))
     (helper,) = package.rglob("csr.py")
     text = helper.read_text(encoding="utf-8")
     helper.write_text(text.replace("values[k] * factor", "values[k] + factor"), encoding="utf-8")
     assert product() == b"[5.]"
 
 
-def test_cached_code_under_the_wrong_types_only_costs_time(tmp_path):
+def test_a_later_process_loads_each_type_and_compiles_nothing(tmp_path):
     program = """if True:
-        import gpusolve, numpy
-        print([float(gpusolve.blas.dot(*numpy.array([[1, 2], [3, 4]], t))) for t in "fd"])"""
-    for _ in range(2):
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-        found = subprocess.check_output([sys.executable, "-c", program], env=environment)
-        assert found.strip() == b"[11.0, 11.0]"
-        seconds = list(tmp_path.rglob("*dot*.2.nbc"))
-        assert seconds
-        for second in seconds:
-            second.with_name(second.name.replace(".2.nbc", ".1.nbc")).write_bytes(
-                second.read_bytes()
-            )
+        import gpusolve, numpy, sys
+        print([float(gpusolve.blas.dot(*numpy.array([[1, 2], [3, 4]], t))) for t in "fd"])
+        print(sys.modules["gpusolve.runtime.cpu.lowering"].lowered.cache_info().misses > 0)"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    for compiles in ("True", "False"):
+        found = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+        assert found.splitlines() == ["[11.0, 11.0]", compiles]
 
 
 def test_only_kernels_that_a_solve_launches_are_compiled_ahead(device, monkeypatch):

@@ -15,6 +15,7 @@ from gpusolve.runtime.reduction import Max, Reduction
 SMALLEST_CHUNK, MOST_SMALL_CHUNKS = 4096, 32  # less work than that does not repay sharing it
 CACHED_CHUNK = 131_072  # a twin's second pass over a chunk this long still finds it in the cache
 FEWEST_SHARED_BYTES = 2**20  # of a copy
+LONGEST_TUPLE = 16  # in a struct
 
 
 def chunk_count(kernel: Kernel, n: int) -> int:
@@ -66,6 +67,13 @@ class Cpu(Device):
         else:
             as_bytes = [array.reshape(-1).view(np.uint8) for array in (source, target)]
             self.run(_copy, source.nbytes, *as_bytes)
+
+    def struct(self, fields: Any) -> Any:
+        """A long tuple becomes an array: Numba indexes a tuple with a branch for each item."""
+        is_long = [type(each) is tuple and len(each) > LONGEST_TUPLE for each in fields]
+        if not any(is_long):
+            return fields
+        return fields._make(np.array(each) if is_long[k] else each for k, each in enumerate(fields))
 
     def replayer(self, actions: list[Action]) -> Action:
         merged: list[Action] = []

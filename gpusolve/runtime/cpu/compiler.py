@@ -1,23 +1,33 @@
-"""Compiles twins with Numba, and keeps the result on disk."""
+"""Compiles one instance of a function for the CPU, and keeps the result on disk."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable
-from contextlib import suppress
+import ctypes
+import gc
+import hashlib
+import inspect
+import marshal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import llvmlite
 import numba
+import numpy as np
 from llvmlite.binding import ffi
-from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
+from numba._dispatcher import compute_fingerprint
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
-from numba.extending import overload
+from numba.np.numpy_support import as_dtype
 
-from gpusolve.runtime.cache import SOURCE_DIGEST, cache_folder, digest_of
+from gpusolve.runtime.cache import cpu_cache_folder, load_checked, store_checked
+from gpusolve.runtime.cpu import machine
+from gpusolve.runtime.cpu.entries import for_python, for_team, numbers_in
+from gpusolve.runtime.cpu.lowering import Function, called_by, helper_type, lowered
 from gpusolve.runtime.forks import AWAITED
-from gpusolve.runtime.notice import note_compiling
+from gpusolve.runtime.notice import compiling
 
 if numba.config.DISABLE_JIT:
     raise RuntimeError(
@@ -26,91 +36,93 @@ if numba.config.DISABLE_JIT:
     )
 AWAITED.extend([global_compiler_lock, ffi.lib._lock])
 
-
-def dispatcher(
-    function: Callable[..., Any], reorder: bool = False, from_python: bool = True
-) -> Any:
-    """Without `from_python` it compiles faster, but only compiled code may call it."""
-    compiled = numba.jit(
-        function,
-        nogil=True,
-        error_model="numpy",
-        fastmath={"reassoc", "nsz", "contract"} if reorder else {"contract"},
-        forceinline=True,  # passing an array to a helper costs more than a short row
-        no_cfunc_wrapper=True,
-        no_cpython_wrapper=not from_python,
-        _nrt=False,  # no twin allocates, and threads would fight over reference counts
-    )
-    compiled._cache = _ForgivingCache(function)
-    return compiled
+_CALL = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)
+_PACK = ctypes.PYFUNCTYPE(None, ctypes.py_object, ctypes.c_int64)
 
 
-def overloaded(choose: Callable[..., Callable[..., Any]]) -> Any:
-    """A function for compiled code, whose body depends on the types of its arguments."""
+class Twin(NamedTuple):
+    """An instance of a twin, as entries.py makes it for the team."""
 
-    def name(*arguments: Any) -> None:
-        raise TypeError(f"only a twin can call {choose.__name__}")
-
-    overload(name)(choose)
-    context = cpu_target.typing_context
-    context.refresh()
-    vars(name)["_numba_type_"] = context.resolve_value_type(name)
-    return name
+    entry: int
+    pack: Callable[[tuple[Any, ...], int], None]
+    numbers: int  # that it returns
+    dtype: np.dtype | None
 
 
-class _Locator:
-    """A folder for each version of the source: Numba notices changes to a twin's own file only."""
+def by_types(make: Callable[[tuple[Any, ...]], Any]) -> Callable[[tuple[Any, ...]], Any]:
+    """Of a tuple of arguments: what `make` has made of their types."""
+    made: dict[bytes, Any] = {}
 
-    def __init__(self, function: Callable[..., Any], file: str) -> None:
-        root = Path(os.environ.get("NUMBA_CACHE_DIR") or cache_folder())
-        self._folder, self._file = root / "cpu" / SOURCE_DIGEST / Path(file).parent.name, Path(file)
-        self._line = function.__code__.co_firstlineno
+    def find(arguments: tuple[Any, ...]) -> Any:
+        key = compute_fingerprint(arguments)
+        if key not in made:
+            with global_compiler_lock:
+                made[key] = made.get(key) or make(tuple(map(numba.typeof, arguments)))
+        return made[key]
 
-    @classmethod
-    def from_function(cls, function: Callable[..., Any], file: str) -> _Locator | None:
-        return cls(function, file) if os.path.exists(file) else None
-
-    def ensure_cache_path(self) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
-
-    def get_cache_path(self) -> str:
-        return str(self._folder)
-
-    def get_source_stamp(self) -> str:
-        return digest_of([self._file])  # for twins outside the package
-
-    def get_disambiguator(self) -> str:
-        return str(self._line)
+    return find
 
 
-class _Files(FunctionCache):
-    class _impl_class(CompileResultCacheImpl):
-        _locator_classes = (_Locator,)
+class Jitted:
+    """A function that Python or compiled code calls."""
+
+    def __init__(self, function: Function, by_type: bool = False, apart: bool = False) -> None:
+        self._numba_type_ = helper_type(function, by_type, apart)
+        self._instance = by_types(lambda given: _CALL(_load(function, given, for_python)[0]))
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._instance(arguments)(arguments)
 
 
-class _ForgivingCache(NullCache):
-    """Numba's own cache raises on a damaged file, one from an older release, or a full disk."""
+def twin(function: Function, reorder: bool, given: tuple[Any, ...]) -> Twin:
+    parameters = (numba.uint64, numba.uint64, *given)
+    entry, pack, (count, dtype) = _load(function, parameters, for_team, reorder)
+    return Twin(entry, _PACK(pack), count, np.dtype(dtype) if dtype else None)
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        try:
-            self._files = _Files(function)
-        except RuntimeError:  # the function has no file
-            self._files = NullCache()
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        stored = None
-        try:
-            stored = self._files.load_overload(signature, context)
-        except Exception:
-            with suppress(OSError):
-                self._files.flush()
-        # Processes that save at the same moment can leave one's code under the other's types.
-        if stored is not None and tuple(stored.signature.args) != tuple(signature):
-            stored = None
-        if stored is None:
-            note_compiling()
-        return stored
+def _load(function: Any, parameters: tuple[Any, ...], entry: Any, reorder: bool = False) -> Any:
+    """The addresses of the `entry` and of its packing, and what the function returns."""
+    file, line = Path(inspect.getfile(function)), function.__code__.co_firstlineno
+    is_kept = file.is_file() and not function.__closure__  # then its file says what it does
+    source = file.read_bytes() if is_kept else id(function)
+    versions = sys.version, numba.__version__, llvmlite.__version__, machine.processor()
+    recipe = repr((source, line, parameters, entry.__name__, reorder, versions))
+    name = f"{function.__name__.strip('<>')}_{hashlib.sha256(recipe.encode()).hexdigest()[:32]}"
+    path = cpu_cache_folder() / name
+    if (stored := load_checked(path) if is_kept else None) is None:
+        with compiling(), _without_collecting():
+            result = lowered(function, parameters, reorder)
+            returned = _returned(result.signature.return_type)
+            stored = marshal.dumps((_objects(result.library, name, entry(result, name)), returned))
+        if is_kept:
+            store_checked(path, stored)
+    objects, returned = marshal.loads(stored)
+    return *machine.load(objects, [name, f"{name}_pack"]), returned
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):
-            self._files.save_overload(signature, compiled)
+
+def _objects(library: Any, name: str, *entry: Any) -> dict[str, bytes]:
+    """Machine code by the name that it exports: a function's, and that of all which it calls."""
+    modules, apart = called_by(library)
+    needed = {k: code for each in apart for k, code in _shared_objects(each, each.symbol).items()}
+    return needed | {name: machine.machine_code([*entry, *modules], name)}
+
+
+_shared_objects = cache(_objects)
+
+
+def _returned(kind: Any) -> tuple[int, str]:
+    """How many numbers, and the type of the first."""
+    kinds = [as_dtype(each).str for each in numbers_in(kind)]
+    return len(kinds), kinds[0] if kinds else ""
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Numba makes so many objects that the collector's passes over them would add a sixth."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

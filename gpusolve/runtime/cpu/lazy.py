@@ -1,11 +1,11 @@
-"""What needs Numba, made at first use so that a program on a GPU is spared its import."""
+"""What needs Numba, made at first use: a small solve, or one on a GPU, is spared its import."""
 
 from collections.abc import Callable
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
-from gpusolve.runtime.forks import IMPORTING
+from gpusolve.runtime.forks import IMPORTING, cached_property
 from gpusolve.runtime.kernel import Kernel
 from gpusolve.runtime.threads import thread_count, until_recounted
 
@@ -13,40 +13,44 @@ from gpusolve.runtime.threads import thread_count, until_recounted
 @cache
 def _load() -> SimpleNamespace:
     with IMPORTING:
-        from gpusolve.runtime.cpu.compiler import dispatcher, overloaded
+        from gpusolve.runtime.cpu.compiler import Jitted
         from gpusolve.runtime.cpu.launcher import Launcher
         from gpusolve.runtime.cpu.team import Team
 
-    return SimpleNamespace(jit=dispatcher, by_type=overloaded, Launcher=Launcher, Team=Team)
+    return SimpleNamespace(Jitted=Jitted, Launcher=Launcher, Team=Team)
 
 
-class _StandIn:
+class StandIn:
     """Takes the place of a compiled function, in Python and in twins."""
 
-    def __init__(self, make: Callable[[], Any]) -> None:
-        self._make, self._made = make, list[Any]()
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        self.function, self._options = function, options
 
-    def _compiled(self) -> Any:
-        if not self._made:
-            self._made.append(self._make())
-        return self._made[0]  # the same for threads that came at once
+    @cached_property
+    def _jitted(self) -> Any:
+        return _load().Jitted(self.function, **self._options)
 
     @property
     def _numba_type_(self) -> Any:
-        return self._compiled()._numba_type_
+        return self._jitted._numba_type_
 
     def __call__(self, *arguments: Any) -> Any:
-        return self._compiled()(*arguments)
+        return self._jitted(*arguments)
 
 
 def jit(function: Callable[..., Any]) -> Any:
-    """Compiles for the CPU at first call."""
-    return _StandIn(lambda: _load().jit(function))
+    """Compiles for the CPU at first call. To Python it can only return numbers."""
+    return StandIn(function)
+
+
+def jit_apart(function: Callable[..., Any]) -> Any:
+    """A `jit` that is compiled once, and not into each caller: for much code and few calls."""
+    return StandIn(function, apart=True)
 
 
 def jit_by_type(choose: Callable[..., Callable[..., Any]]) -> Any:
     """A function for twins only. From the types of its arguments, `choose` returns its body."""
-    return _StandIn(lambda: _load().by_type(choose))
+    return StandIn(choose, by_type=True)
 
 
 @cache

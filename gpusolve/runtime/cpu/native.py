@@ -5,55 +5,21 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import callconv, cgutils
+from numba.core import cgutils
 from numba.extending import intrinsic
 
-_WORD, _STATUS = ir.IntType(64), ir.IntType(32)
-_RETURNED = callconv.RETCODE_OK, callconv.RETCODE_NONE
-# An entry calls a twin: (the twin, its packed arguments, start, stop, where its result goes).
-_ENTRY = ir.FunctionType(_STATUS, [_WORD] * 5)
+WORD, _STATUS = ir.IntType(64), ir.IntType(32)
+# An entry calls a twin: (its packed arguments, start, stop, where its result goes) → if it raised.
+ENTRY = ir.FunctionType(ir.IntType(1), [WORD] * 4)
 ROOM_WORDS = 256  # for a twin's arguments
 
 
 @intrinsic
-def pack(typing: Any, room: Any, arguments: Any) -> Any:
-    """Stores a tuple in `room`, and returns the address of an entry for twins that take it."""
-
+def call(typing: Any, entry: Any, room: Any, start: Any, stop: Any, result: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        if context.get_abi_sizeof(values[1].type) > 8 * ROOM_WORDS:
-            raise TypeError(f"a twin's arguments do not fit in {ROOM_WORDS} words: {arguments}")
-        data = context.make_array(room)(context, builder, values[0]).data
-        builder.store(values[1], builder.bitcast(data, values[1].type.as_pointer()))
-        return builder.ptrtoint(_entry(context, builder.module, arguments), _WORD)
+        return builder.call(builder.inttoptr(values[0], ENTRY.as_pointer()), values[1:])
 
-    return types.int64(room, arguments), generate
-
-
-def _entry(context: Any, module: Any, arguments: Any) -> Any:
-    entry = ir.Function(module, _ENTRY, module.get_unique_name("entry"))
-    entry.linkage = "internal"
-    builder = ir.IRBuilder(entry.append_basic_block())
-    twin, room, start, stop, result = entry.args
-    parameters = (types.uint64, types.uint64, *arguments)
-    prototype = context.call_conv.get_function_type(types.none, parameters)
-    packed = builder.load(builder.inttoptr(room, context.get_value_type(arguments).as_pointer()))
-    given = [start, stop, *cgutils.unpack_tuple(builder, packed)]
-    # Numba's functions take places for the result and for an exception, then the rest laid flat.
-    places = builder.inttoptr(result, prototype.args[0]), builder.alloca(prototype.args[1].pointee)
-    flat = context.get_arg_packer(parameters).as_arguments(builder, given)
-    builder.ret(builder.call(builder.inttoptr(twin, prototype.as_pointer()), [*places, *flat]))
-    return entry
-
-
-@intrinsic
-def call(typing: Any, entry: Any, twin: Any, room: Any, start: Any, stop: Any, result: Any) -> Any:
-    """Returns whether the twin raised an exception."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        status = builder.call(builder.inttoptr(values[0], _ENTRY.as_pointer()), values[1:])
-        return builder.and_(*(builder.icmp_signed("!=", status, ok) for ok in _RETURNED))
-
-    return types.boolean(*[types.int64] * 6), generate
+    return types.boolean(*[types.int64] * 5), generate
 
 
 @intrinsic
@@ -72,9 +38,9 @@ def read_clock(typing: Any, clock: Any) -> Any:
     """What the C function `clock(&time, NULL)` leaves in `time`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        time = cgutils.alloca_once(builder, _WORD)
-        prototype = ir.FunctionType(_STATUS, [time.type, _WORD])
-        builder.call(builder.inttoptr(values[0], prototype.as_pointer()), [time, _WORD(0)])
+        time = cgutils.alloca_once(builder, WORD)
+        prototype = ir.FunctionType(_STATUS, [time.type, WORD])
+        builder.call(builder.inttoptr(values[0], prototype.as_pointer()), [time, WORD(0)])
         return builder.load(time)
 
     return types.int64(types.int64), generate

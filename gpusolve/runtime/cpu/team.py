@@ -13,12 +13,13 @@ import threading
 
 import numpy as np
 
-from gpusolve.runtime.cpu.compiler import dispatcher
+from gpusolve.runtime.cpu.compiler import Jitted
+from gpusolve.runtime.cpu.entries import FAILURE
 from gpusolve.runtime.cpu.native import add, call, call_plain, exchange, load, pause, read_clock
 from gpusolve.runtime.device import Array
 
 # A launch in a program. Each chunk leaves its result RESULT_BYTES after the one before.
-ENTRY, TWIN, ARGUMENTS, ITEMS, CHUNKS, RESULTS, RESULT_BYTES, LAUNCH_WORDS = range(8)
+ENTRY, ARGUMENTS, ITEMS, CHUNKS, RESULTS, RESULT_BYTES, LAUNCH_WORDS = range(7)
 # The board begins with a launch. Words that different threads write lie on different cache lines.
 LINE = 16
 SHARES, IN_USE = LAUNCH_WORDS, LAUNCH_WORDS + 1  # IN_USE: the program's threads
@@ -56,7 +57,7 @@ class Team:
                 self._wake(threads - 1)
                 failed = _lead(self._board, program, threads)
         if failed:
-            raise RuntimeError("a CPU kernel failed; this is a fault in gpusolve, please report it")
+            raise RuntimeError(FAILURE)
 
     def _wake(self, helpers: int) -> None:
         for rank in range(len(self._awake) + 1, helpers + 1):
@@ -74,7 +75,7 @@ class Team:
             awake.clear()
 
 
-@dispatcher
+@Jitted
 def _lead(board: Array, program: Array, threads: int) -> bool:
     """Returns whether a twin failed. With one thread, it leaves the board alone."""
     failed = False
@@ -92,7 +93,7 @@ def _lead(board: Array, program: Array, threads: int) -> bool:
     return failed
 
 
-@dispatcher
+@Jitted
 def _share(board: Array, launch: Array, shares: int) -> bool:
     chunks = launch[CHUNKS]
     for word in range(LAUNCH_WORDS):
@@ -107,7 +108,7 @@ def _share(board: Array, launch: Array, shares: int) -> bool:
     return bool(board[FAILED])
 
 
-@dispatcher
+@Jitted
 def _help(board: Array, rank: int, idle_time: int) -> None:
     """Returns once no program needs this helper, and it has been idle for a while."""
     idle = 0
@@ -120,7 +121,7 @@ def _help(board: Array, rank: int, idle_time: int) -> None:
             idle += HELPER_PATIENCE
 
 
-@dispatcher
+@Jitted
 def _take_chunks(board: Array, rank: int) -> None:
     """The posted launch can only be read with a chunk in hand: else it may be replaced."""
     shares = load(board, SHARES)
@@ -136,15 +137,15 @@ def _take_chunks(board: Array, rank: int) -> None:
             add(board, DONE, 1)
 
 
-@dispatcher
+@Jitted
 def _run_chunk(launch: Array, chunk: int) -> bool:
     items, chunks = launch[ITEMS], launch[CHUNKS]
     start, stop = items * chunk // chunks, items * (chunk + 1) // chunks
     result = launch[RESULTS] + chunk * launch[RESULT_BYTES]
-    return bool(call(launch[ENTRY], launch[TWIN], launch[ARGUMENTS], start, stop, result))
+    return bool(call(launch[ENTRY], launch[ARGUMENTS], start, stop, result))
 
 
-@dispatcher
+@Jitted
 def _spin_until(board: Array, word: int, least: int, patience: int) -> bool:
     """Whether board[word] has reached `least` within `patience`."""
     spins = deadline = 0

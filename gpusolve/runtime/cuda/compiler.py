@@ -7,13 +7,12 @@ and flushes subnormal numbers to zero.
 import hashlib
 import os
 import re
-from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from gpusolve.runtime.cache import PACKAGE, cache_folder, write_whole
-from gpusolve.runtime.notice import note_compiling
+from gpusolve.runtime.cache import PACKAGE, cache_folder, load_checked, store_checked
+from gpusolve.runtime.notice import compiling
 
 NUMBERS = (int, float)
 
@@ -58,12 +57,16 @@ def is_compiled(source: Path, expression: str, architecture: int) -> bool:
 
 def compile_kernel(source: Path, expression: str, architecture: int) -> tuple[str, bytes]:
     """The linker's name of the instance `expression`, and its machine code."""
-    from cupy.cuda import nvrtc
-
     target, native, path = _plan(source, expression, architecture)
-    if stored := _load(path):
-        return stored
-    note_compiling()
+    if (stored := load_checked(path)) is None:
+        with compiling():
+            store_checked(path, stored := _compile(source, expression, target, native))
+    name, _, code = stored.partition(b"\0")
+    return name.decode(), code
+
+
+def _compile(source: Path, expression: str, target: str, native: bool) -> bytes:
+    from cupy.cuda import nvrtc
 
     text, included = source.read_text(encoding="utf-8"), headers(source)
     names, texts = ([each.encode() for each in part] for part in (included, included.values()))
@@ -79,19 +82,4 @@ def compile_kernel(source: Path, expression: str, architecture: int) -> tuple[st
         code = nvrtc.getCUBIN(program) if native else nvrtc.getPTX(program)
     finally:
         nvrtc.destroyProgram(program)
-    payload = name.encode() + b"\0" + code
-    with suppress(OSError):  # without a cache, the next process only compiles again
-        write_whole(path, hashlib.sha256(payload).digest() + payload)
-    return name, code
-
-
-def _load(path: Path) -> tuple[str, bytes] | None:
-    try:
-        stored = path.read_bytes()
-    except OSError:
-        return None
-    checksum, payload = stored[:32], stored[32:]
-    if hashlib.sha256(payload).digest() != checksum:
-        return None
-    name, _, code = payload.partition(b"\0")
-    return name.decode(), code
+    return name.encode() + b"\0" + code

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpusolve.runtime import Array, jit, jit_by_type
+from gpusolve.runtime import Array, jit, jit_apart, jit_by_type
 from gpusolve.runtime.cuda.signature import cuda_type
 
 MOST_DIAGONALS = 32
@@ -44,7 +44,7 @@ def diagonal_entry(values: Array, row_class: Array | None, k: int, i: int) -> An
     return values[np.uint64(k), row_class[np.uint64(i)]]
 
 
-@jit
+@jit_apart
 def diagonal_rows(
     start: int,
     stop: int,
@@ -95,7 +95,7 @@ def _add_three(
         sums[i] += two + _term(c[i], xc[i], own[i], row_sums)
 
 
-@jit
+@jit_apart
 def tabled_rows(
     start: int,
     stop: int,
@@ -136,7 +136,7 @@ def tabled_rows(
             i = _next_unusual(row_class, usual, end, np.uint64(last))
 
 
-@jit
+@jit_apart
 def _alike_rows(
     first: int,
     last: int,

@@ -14,7 +14,7 @@ from gpusolve.precond.multigrid.laplacian import Laplacian
 from gpusolve.precond.multigrid.parameters import FIXING, MOST_UNEVEN, STRONGEST_EVEN, WEAKEST_EVEN
 from gpusolve.precond.multigrid.settings import Settings
 from gpusolve.precond.multigrid.transfer import Transfer
-from gpusolve.runtime import Array, Sum, jit, kernel
+from gpusolve.runtime import Array, Sum, jit, jit_apart, kernel
 
 
 class GridCoarsener(FusedCoarsener):
@@ -55,7 +55,7 @@ def as_even(A: Stencil) -> Stencil | None:
     return A._replace(strengths=tuple(strengths), free=free if fixed else None)
 
 
-@jit
+@jit_apart
 def _usual_link(grid: Any, values: Array, row_class: Array | None, sign: float, axis: int) -> float:
     low = middle = high = 0.0
     for eighths in (3, 4, 5):

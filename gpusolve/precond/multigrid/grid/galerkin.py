@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpusolve.precond.multigrid.grid.geometry import TAPS, diagonal_to, point_of, step_to, tap
-from gpusolve.runtime import Array, jit, kernel
+from gpusolve.runtime import Array, jit, jit_apart, kernel
 from gpusolve.sparse.formats.diagonals import diagonal_entry
 
 
@@ -44,7 +44,7 @@ def _taps(fine: Any, coarse: Any, point: int, k: int) -> tuple[int, float, float
     return i, weight, behind, ahead, side
 
 
-@jit
+@jit_apart
 def _all_taps(fine: Any, coarse: Any, point: int) -> Any:
     first, second = _taps(fine, coarse, point, 0), _taps(fine, coarse, point, 1)
     return first, second, _taps(fine, coarse, point, 2), _taps(fine, coarse, point, 3)
