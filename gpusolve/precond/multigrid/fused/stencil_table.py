@@ -44,7 +44,7 @@ class Table:
 class TabledMatrix(Matrix):
     def __init__(self, A: Matrix) -> None:
         super().__init__(A.pattern, A.form, A.values)
-        self.table = Table(A.form, np.finfo(A.dtype).dtype)
+        self.table = Table(A.argument, np.finfo(A.dtype).dtype)
 
     def residual(self, x: Array, b: Array, r: Array) -> None:
         self.table.run(x, b, 1.0, r)
@@ -57,7 +57,7 @@ class TabledJacobi(L1Jacobi):
 
     def __init__(self, A: TabledMatrix, inverse_l1: Array, weights: tuple[float, ...]) -> None:
         super().__init__(A, inverse_l1, weights)
-        self._tables = {weight: Table(A.form, inverse_l1.dtype) for weight in weights}
+        self._tables = {weight: Table(A.argument, inverse_l1.dtype) for weight in weights}
         self.factor()
 
     def factor(self) -> None:
