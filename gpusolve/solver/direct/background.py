@@ -1,11 +1,13 @@
 """Work that cannot be interrupted, in a thread of its own, so that Ctrl-C returns at once."""
 
+import ctypes
 import threading
 import weakref
 from collections.abc import Callable
 from typing import Any
 
 POLL = 0.1  # seconds; on Windows no signal ends a wait
+_thread_state = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_GetDict", ctypes.pythonapi))
 
 
 class Kept:
@@ -39,6 +41,9 @@ class Kept:
 
 
 def _keep(box: dict[str, Any], made: threading.Event, dropped: threading.Event) -> None:
+    # SciPy's list is in there. At exit Python would clear it, and if it still lists any memory,
+    # that leaves an error behind, which ends the program with status 120.
+    _held = ctypes.cast(_thread_state(), ctypes.py_object).value
     try:
         box["value"] = box.pop("make")()
     except BaseException as error:
