@@ -6,7 +6,7 @@ import numpy as np
 
 from gpusolve.analysis.projection import AlongVectors, Projection, WithinComponents
 from gpusolve.blas.level1.norm import norm
-from gpusolve.runtime import CPU, Array, Device, as_array, float_type, move, wide
+from gpusolve.runtime import CPU, UNCOMPILED, Array, Device, as_array, float_type, move, wide
 from gpusolve.sparse.graph.components import Components
 from gpusolve.sparse.operator import Operator
 
@@ -68,10 +68,10 @@ def _orthonormal(vectors: np.ndarray) -> np.ndarray:
     """By Gram-Schmidt: LAPACK would blur small entries, and its bits depend on its threads."""
     basis: list[np.ndarray] = []
     for vector in vectors.T:
-        original_size = norm(CPU, vector)
+        original_size = norm(UNCOMPILED, vector)
         for unit in 2 * basis:
             vector = vector - (unit.conj() * vector).sum() * unit
-        if (size := norm(CPU, vector)) > DEPENDENT * original_size:
+        if (size := norm(UNCOMPILED, vector)) > DEPENDENT * original_size:
             basis.append(vector / size)
     return np.stack(basis, axis=1)
 

@@ -153,7 +153,7 @@ class Deflated(Operator):
         return Deflated(self._A.for_columns(width), self._project.for_columns(width), self._exact)
 
 
-@kernel(items_per_thread=4, reorder=True, overlaps=True)
+@kernel(items_per_thread=4, reorder=True, overlaps=True, elementwise=True)
 def overlap(start: int, stop: int, v: Array | None, x: Array) -> complex:
     total = 0.0
     for i in range(start, stop):
@@ -161,7 +161,7 @@ def overlap(start: int, stop: int, v: Array | None, x: Array) -> complex:
     return total
 
 
-@kernel(items_per_thread=2, overlaps=True)
+@kernel(items_per_thread=2, overlaps=True, elementwise=True)
 def remove_along(
     start: int, stop: int, v: Array | None, scale: float, overlap: Array, x: Array
 ) -> None:

@@ -63,7 +63,7 @@ def _quotient(a: complex, b: complex) -> complex:
     return a / b if b != 0 else np.nan
 
 
-@kernel(overlaps=True)
+@kernel(overlaps=True, elementwise=True)
 def compute_beta(start: int, stop: int, monitor: Array, rho: Array, norms: Array, s: Array) -> None:
     if monitor[STATUS] != RUNNING:
         return
@@ -77,7 +77,7 @@ def compute_beta(start: int, stop: int, monitor: Array, rho: Array, norms: Array
         s[SHADOW_NORM] = norm
 
 
-@kernel(items_per_thread=IN_FLIGHT, overlaps=True)
+@kernel(items_per_thread=IN_FLIGHT, overlaps=True, elementwise=True)
 def update_direction(
     start: int,
     stop: int,
@@ -102,7 +102,7 @@ def update_direction(
             mp[i] = scaling[i] * p[i]
 
 
-@kernel(items_per_thread=IN_FLIGHT, overlaps=True)
+@kernel(items_per_thread=IN_FLIGHT, overlaps=True, elementwise=True)
 def half_step(
     start: int,
     stop: int,
@@ -126,7 +126,7 @@ def half_step(
             mr[i] = scaling[i] * r[i]
 
 
-@kernel(items_per_thread=IN_FLIGHT, reorder=True, overlaps=True)
+@kernel(items_per_thread=IN_FLIGHT, reorder=True, overlaps=True, elementwise=True)
 def inner_products(start: int, stop: int, t: Array, r: Array) -> tuple[complex, complex]:
     tr = tt = t.dtype.type(0)
     for i in range(start, stop):
@@ -135,7 +135,7 @@ def inner_products(start: int, stop: int, t: Array, r: Array) -> tuple[complex, 
     return tr, tt
 
 
-@kernel(items_per_thread=IN_FLIGHT, reorder=True, overlaps=True)
+@kernel(items_per_thread=IN_FLIGHT, reorder=True, overlaps=True, elementwise=True)
 def update_solution(
     start: int,
     stop: int,

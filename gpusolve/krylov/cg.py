@@ -90,7 +90,7 @@ class ConjugateGradients(Method):
         return x
 
 
-@kernel(reorder=True, overlaps=True)
+@kernel(reorder=True, overlaps=True, elementwise=True)
 def inner_products(
     start: int, stop: int, z: Array, scaling: Array | None, r: Array, q: Array, p: Array
 ) -> tuple[float, float, float]:
@@ -103,7 +103,7 @@ def inner_products(
     return rz, minus_qz, rp
 
 
-@kernel(items_per_thread=IN_FLIGHT, overlaps=True)
+@kernel(items_per_thread=IN_FLIGHT, overlaps=True, elementwise=True)
 def update_direction(
     start: int,
     stop: int,
@@ -131,7 +131,7 @@ def update_direction(
         p[i] = zi if first else zi + beta * p[i]
 
 
-@kernel(items_per_thread=IN_FLIGHT, reorder=True, overlaps=True)
+@kernel(items_per_thread=IN_FLIGHT, reorder=True, overlaps=True, elementwise=True)
 def update_residual(
     start: int,
     stop: int,
@@ -159,7 +159,7 @@ def update_residual(
     return rz, squared_norm
 
 
-@kernel()
+@kernel(elementwise=True)
 def form_solution(
     start: int, stop: int, deferred_alpha: Array, x: Array, p: Array, out: Array
 ) -> None:

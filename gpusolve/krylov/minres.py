@@ -60,14 +60,14 @@ class Minres(Method):
         self.monitor.record(self.norms)
 
 
-@kernel()
+@kernel(elementwise=True)
 def start_scalars(start: int, stop: int, umu: Array, s: Array) -> None:
     s[SIGN] = -1 if umu[0] < 0 else 1
     s[BETA] = s[OLD_BETA] = s[PHI_BAR] = math.sqrt(abs(umu[0]))
     s[COSINE], s[SINE], s[D_BAR], s[NEXT_EPSILON] = -1, 0, 0, 0
 
 
-@kernel()
+@kernel(elementwise=True)
 def start_vectors(
     start: int,
     stop: int,
@@ -86,17 +86,18 @@ def start_vectors(
         old_u[i] = w[i] = old_w[i] = 0
 
 
-@kernel(overlaps=True)
+@kernel(overlaps=True, elementwise=True)
 def lanczos(
     start: int, stop: int, monitor: Array, s: Array, alpha: Array, q: Array, u: Array, old_u: Array
 ) -> None:
     if monitor[STATUS] == RUNNING and s[BETA] > 0:
         along, along_old = alpha[0] / s[BETA], s[BETA] / s[OLD_BETA]
         for i in range(start, stop):
-            u[i], old_u[i] = q[i] - along * u[i] - along_old * old_u[i], u[i]
+            new = q[i] - along * u[i] - along_old * old_u[i]
+            old_u[i], u[i] = u[i], new
 
 
-@kernel(overlaps=True)
+@kernel(overlaps=True, elementwise=True)
 def givens_rotation(
     start: int, stop: int, monitor: Array, alpha: Array, umu: Array, s: Array
 ) -> None:
@@ -117,7 +118,7 @@ def givens_rotation(
     s[OLD_BETA], s[BETA] = s[BETA], beta
 
 
-@kernel(reorder=True, overlaps=True)
+@kernel(reorder=True, overlaps=True, elementwise=True)
 def update_solution(
     start: int,
     stop: int,

@@ -53,11 +53,11 @@ class Monitor:
 
 @jit
 def weighted_square(r: complex, weights: Array | None, i: int) -> float:
-    square = r.real**2 + r.imag**2 if isinstance(r, complex) else r * r
+    square = (np.conj(r) * r).real
     return square if weights is None else square * weights[i] ** 2
 
 
-@kernel()
+@kernel(elementwise=True)
 def reset(
     start: int,
     stop: int,
@@ -71,7 +71,7 @@ def reset(
     monitor[WINDOW], monitor[BEST], monitor[BEST_STEP] = window, first, 0
 
 
-@kernel(overlaps=True)
+@kernel(overlaps=True, elementwise=True)
 def record(start: int, stop: int, sums: Array, monitor: Array) -> None:
     if monitor[STATUS] != RUNNING:
         return

@@ -10,15 +10,12 @@ from gpusolve.krylov.driver import Driver
 from gpusolve.krylov.method import Problem
 from gpusolve.krylov.monitor import Limits
 from gpusolve.precond.jacobi import Jacobi
-from gpusolve.runtime import noise, wide
+from gpusolve.runtime import UNCOMPILED, noise, wide
 from gpusolve.solver.arguments import check_preconditioner
 from gpusolve.solver.choice import DIRECT, KRYLOV, Choice
-from gpusolve.solver.direct.rent import NEARLY_LAPLACIAN
+from gpusolve.solver.direct.rent import DOMINANT_COUPLING, NEARLY_LAPLACIAN
 from gpusolve.solver.stopping import JACOBI_BUDGET, NONSYMMETRIC_WINDOW, with_limits
 
-# Off-diagonal sums below this share of the diagonal bound Jacobi's count at about 50, and
-# multigrid's set-up alone costs more than that.
-DOMINANT_COUPLING = 0.93
 LAPLACIAN_COUPLING = 4.0  # a Laplacian's is 1, or more where its columns sum to zero, not its rows
 FEW_ROWS = 0.01  # of all, whose negative weights leave a few eigenvalues for GMRES to find
 LONG_ROWS = 200  # entries on average; ILU's set-up takes about as long as that many products
@@ -85,6 +82,10 @@ def _automatic(system: System, may_probe: bool) -> list[Choice]:
     if facts.coupling <= DOMINANT_COUPLING:
         reason = "the diagonal dominates, so few iterations are needed"
         choices.append(Choice("cg" if is_definite else "bicgstab", "jacobi", reason, JACOBI_BUDGET))
+    elif system.device is UNCOMPILED and (system.hermitian or not facts.missing_diagonal):
+        method = "cg" if is_definite else "minres" if system.hermitian else "bicgstab"
+        reason = "A is too small to repay compiling anything better, and its factors would be dear"
+        choices.append(Choice(method, "jacobi", reason, JACOBI_BUDGET))
     elif is_definite and may_probe and _is_well_connected(system):
         reason = "the graph is well connected, so few iterations are needed"
         choices.append(Choice("cg", "jacobi", reason, JACOBI_BUDGET))

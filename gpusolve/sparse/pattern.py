@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpusolve.runtime import Array, Device, Gpu, gpu_kernel, jit, kernel
+from gpusolve.runtime import Array, Device, Gpu, gpu_kernel, jit, kernel, numpy_form
 from gpusolve.runtime.forks import cached_property
 
 LONG_ROW = 256  # entries; so many would hold up a warp
@@ -122,3 +122,12 @@ def expand_rows(start: int, stop: int, indptr: Array, rows: Array) -> None:
     for i in range(start, stop):
         for k in entries_of(indptr, i):
             rows[k] = i
+
+
+def row_of_each_entry(indptr: np.ndarray) -> np.ndarray:
+    return np.arange(len(indptr) - 1).repeat(np.diff(indptr))
+
+
+@numpy_form(expand_rows)
+def _(n: int, indptr: Array, rows: Array) -> None:
+    rows[:] = row_of_each_entry(indptr)

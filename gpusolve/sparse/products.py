@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
-from gpusolve.runtime import Array, gpu_kernel, jit, jit_by_type, kernel
+from gpusolve.runtime import Array, gpu_kernel, jit, jit_by_type, kernel, numpy_form
 from gpusolve.sparse.formats.columns import Columns, csr_columns, diagonal_columns
 from gpusolve.sparse.formats.csr import Csr, csr_rows
 from gpusolve.sparse.formats.diagonals import diagonal_rows, tabled_rows
@@ -85,3 +86,27 @@ def residual(start: int, stop: int, A: Any, x: Array, b: Array, r: Array) -> Non
     for first in block_starts(start, stop):
         for i in multiplied(first, stop, A, x, r):
             r[i] = b[i] - r[i]
+
+
+def _as_scipys(n: int, A: Any, x: Array, *others: Any) -> sp.csr_array | None:
+    """It shares A's arrays, and so follows an update."""
+    if not isinstance(A, Csr) or A.row_sums is not None:
+        return None
+    values = np.ones(A.indices.size) if A.values is None else A.values
+    return sp.csr_array((values, A.indices, A.indptr), (n, x.size))
+
+
+@numpy_form(product, _as_scipys)
+def _(n: int, A: sp.csr_array, x: Array, y: Array) -> None:
+    y[:] = A @ x
+
+
+@numpy_form(product_dot, _as_scipys)
+def _(n: int, A: sp.csr_array, x: Array, y: Array, w: Array) -> Array:
+    y[:] = A @ x
+    return w.conj() * y
+
+
+@numpy_form(residual, _as_scipys)
+def _(n: int, A: sp.csr_array, x: Array, b: Array, r: Array) -> None:
+    r[:] = b - A @ x

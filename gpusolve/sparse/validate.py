@@ -1,10 +1,10 @@
 """Checks CSR arrays on their device, before any kernel indexes with them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpusolve.runtime import Array, Device, Max, Sum, kernel
+from gpusolve.runtime import Array, Device, Max, Sum, kernel, numpy_form
 from gpusolve.sparse.pattern import LONG_ROW, Pattern
 
 
@@ -82,6 +82,19 @@ def count_faults(
     return pointers, out_of_range, not_finite, descents, long_rows
 
 
+@numpy_form(count_faults)
+def _(
+    n: int, rows: int, columns: int, size: int, indptr: Array, indices: Array, values: Array
+) -> tuple[Any, ...]:
+    begin, end = indptr[:-1], indptr[1:]
+    is_wrong = (begin < 0) | (end < begin) | (end > size)
+    descents = indices[1:] <= indices[:-1]
+    descents[begin[~is_wrong & (begin > 0) & (begin < end)] - 1] = False
+    out_of_range = (indices < 0) | (indices >= columns)
+    faults = is_wrong, out_of_range, ~np.isfinite(values), descents, end - begin >= LONG_ROW
+    return tuple(map(np.count_nonzero, faults))
+
+
 @kernel()
 def compare_patterns(
     start: int,
@@ -99,3 +112,8 @@ def compare_patterns(
     for k in range(start, min(stop, np.uint64(size))):
         differs |= indices[k] != other_indices[k]
     return 1.0 * differs
+
+
+@numpy_form(compare_patterns)
+def _(n: int, pointers: int, size: int, *arrays: Array) -> float:
+    return 1.0 - (np.array_equal(*arrays[:2]) and np.array_equal(*arrays[2:]))

@@ -4,12 +4,13 @@ Large and small numbers are scaled before they are squared, and summed apart fro
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpusolve.blas.level1.vector import IN_FLIGHT, strided
-from gpusolve.runtime import Array, Device, Sum, jit, kernel
+from gpusolve.runtime import Array, Device, Sum, jit, kernel, numpy_form
 
 LARGE, SMALL = 2.0**480, 2.0**-480  # between these, a square is normal and sums stay finite
 SHRINK, GROW = 2.0**-600, 2.0**600  # powers of two, which scale exactly
@@ -37,6 +38,16 @@ def sum_squares(start: int, stop: int, x: Array) -> tuple[float, float, float]:
     if SMALL < total < LARGE:  # nothing overflowed, and what underflowed does not matter
         return 0.0, total, 0.0
     return _scaled_squares(start, stop, x)
+
+
+@numpy_form(sum_squares)
+def _(n: int, x: Array) -> tuple[Any, Any, Any]:
+    parts = np.concatenate([x.real, x.imag]) if x.dtype.kind == "c" else x
+    if SMALL < (total := np.square(parts, dtype=float).sum()) < LARGE:
+        return 0.0, total, 0.0
+    parts = abs(parts.astype(float))
+    small, large = parts < SMALL, parts > LARGE
+    return (parts[small] * GROW) ** 2, parts[~(small | large)] ** 2, (parts[large] * SHRINK) ** 2
 
 
 def _root(small: float, medium: float, large: float) -> float:

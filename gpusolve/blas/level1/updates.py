@@ -22,19 +22,19 @@ def copy(start: int, stop: int, x: Array, y: Array) -> None:
         y[i] = x[i]
 
 
-@kernel(items_per_thread=2)
+@kernel(items_per_thread=2, elementwise=True)
 def combine(start: int, stop: int, alpha: float, x: Array, y: Array | None, out: Array) -> None:
     for i in range(start, stop):
         out[i] = alpha * x[i] if y is None else alpha * x[i] + y[i]
 
 
-@kernel(items_per_thread=2)
+@kernel(items_per_thread=2, elementwise=True)
 def multiply(start: int, stop: int, factors: Array, x: Array, out: Array) -> None:
     for i in range(start, stop):
         out[i] = factors[i] * x[i]
 
 
-@kernel(items_per_thread=4)
+@kernel(items_per_thread=4, elementwise=True)
 def clear(start: int, stop: int, x: Array) -> None:
     for i in range(start, stop):
         x[i] = 0

@@ -1,6 +1,7 @@
 """LU factors from LAPACK and SuperLU, and what one trial solve shows of them."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,6 +11,7 @@ from scipy.sparse.linalg import splu
 from gpusolve.solver.direct.background import Kept
 from gpusolve.solver.direct.host import Scaled
 from gpusolve.solver.direct.price import Price, bandwidths
+from gpusolve.sparse.pattern import row_of_each_entry
 
 Solve = Callable[[np.ndarray], np.ndarray]
 
@@ -30,7 +32,7 @@ class Factors:
         if factor := {"dense": _dense, "band": _band}.get(price.kind or ""):
             self._solve: Solve = Kept(lambda: factor(A)).value  # arrays, which need no thread
         else:
-            kept = Kept(lambda: _sparse(A, price.order if price.kind == "symmetric" else None))
+            kept = Kept(lambda: _in_order(A, price))
             self._solve = lambda b: kept.value(b)
         self._is_real = A.dtype.kind == "f"
         with np.errstate(all="ignore"):
@@ -70,6 +72,24 @@ def _band(A: sp.csr_array) -> Solve:
     return lambda b: gbtrs(factors, below, above, b, pivots)[0]
 
 
+def _in_order(A: sp.csr_array, price: Price) -> Solve:
+    if price.kind == "cholesky":
+        return _cholesky(A, price.order) or _sparse(A, np.empty(0, int))
+    return _sparse(A, price.order if price.kind == "symmetric" else None)
+
+
+def _cholesky(A: sp.csr_array, order: Any) -> Solve | None:
+    """Of a Hermitian A, as the band that it is in `order`. None unless it is definite."""
+    pbtrf, pbtrs = get_lapack_funcs(("pbtrf", "pbtrs"), (A.data,))
+    place, sign = np.argsort(order), np.sign(A[0, 0].real)
+    rows, columns = place[row_of_each_entry(A.indptr)], place[A.indices]
+    is_lower = rows >= columns
+    band = np.zeros(((rows - columns).max() + 1, len(order)), A.dtype, order="F")
+    band[(rows - columns)[is_lower], columns[is_lower]] = sign * A.data[is_lower]
+    factors, info = pbtrf(band, lower=True, overwrite_ab=True)
+    return None if info else lambda b, *_: sign * pbtrs(factors, b[order], lower=True)[0][place]
+
+
 def _sparse(A: sp.csr_array, order: np.ndarray | None) -> Solve:
     """In `order`, with pivots on the diagonal where they are safe; or with partial pivoting."""
     sizes = {"relax": 1, "panel_size": 8}  # measured faster than SuperLU's own, and smaller
@@ -77,6 +97,8 @@ def _sparse(A: sp.csr_array, order: np.ndarray | None) -> Solve:
         if order is None:
             return splu(A.tocsc(), **sizes).solve
         options = {"diag_pivot_thresh": PIVOT_THRESHOLD, "options": {"SymmetricMode": True}}
+        if not order.size:
+            return splu(A.tocsc(), "MMD_AT_PLUS_A", **options, **sizes).solve
         factors = splu(A[order].tocsc()[:, order], "NATURAL", **options, **sizes)
     except RuntimeError as error:
         is_memory = "malloc" in str(error).lower()

@@ -1,6 +1,7 @@
 """A as a factorisation needs it: on the host, grounded if it is singular, and scaled."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -9,7 +10,6 @@ from scipy.sparse.csgraph import connected_components
 
 from gpusolve.analysis.system import MatrixSystem
 from gpusolve.runtime import wide
-from gpusolve.solver.direct.matching import row_of_each_column
 
 # Pivots stay on the diagonal if, with that scaled to 1, no entry is larger than this.
 LARGEST_COUPLING = 20.0
@@ -51,11 +51,11 @@ def prepared(system: MatrixSystem, may_trust_diagonal: bool = True) -> Scaled:
     return Scaled(A, left, np.ones(system.n), False)
 
 
-def matched(A: sp.csr_array) -> sp.csr_array | None:
+def matched(A: sp.csr_array, match: Callable[[sp.csr_array], Any]) -> sp.csr_array | None:
     """A with rows in an order whose graph shows the fill; None if it is structurally singular."""
     if A.diagonal().all():
         return A
-    if (rows := row_of_each_column(A)) is None:
+    if (rows := match(A)) is None:
         return None
     return A if _is_mirrored(A) else A[rows]
 

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from gpusolve.analysis.system import MatrixSystem
-from gpusolve.runtime import CPU, Array, move, wide
+from gpusolve.runtime import CPU, UNCOMPILED, Array, move, wide
 from gpusolve.runtime.forks import IMPORTING
 from gpusolve.solver.direct import price
 from gpusolve.solver.direct.background import Kept
+from gpusolve.solver.direct.matching import row_of_each_column
+from gpusolve.solver.direct.ordering import minimum_degree
 
 
 def _load() -> SimpleNamespace:
@@ -21,9 +23,14 @@ def _load() -> SimpleNamespace:
     with IMPORTING:
         from gpusolve.solver.direct.factors import Factors, SingularError
         from gpusolve.solver.direct.host import matched, prepared
+        from gpusolve.solver.direct.small import small_price
 
     return SimpleNamespace(
-        Factors=Factors, SingularError=SingularError, matched=matched, prepared=prepared
+        Factors=Factors,
+        SingularError=SingularError,
+        matched=matched,
+        prepared=prepared,
+        small_price=small_price,
     )
 
 
@@ -32,10 +39,13 @@ class Lu:
         self._system, self._limit, pattern = system, price.memory_limit(), system.matrix.pattern
         itemsize = wide(system.dtype).itemsize
         self.price = price.at_a_glance(system.n, pattern.size, pattern.offsets, itemsize)
-        if self.price.kind is None and system.device is not CPU:
+        if self.price.kind is None and system.device.home is not CPU:
             self.price = self.price._replace(work=max(self.price.work, price.LEAST_FROM_GPU))
+        if self.price.kind is None and system.device is UNCOMPILED:
+            self.price = self.price._replace(work=min(self.price.work, price.MOST_IF_SMALL))
         self.is_singular = False  # to working precision, besides the null space that is known
         self._factors: Any = None
+        self._scaled: Any = None  # kept from pricing, if it is small
         self._process: int | None = None  # that tried to factor; a fork loses SuperLU's thread
 
     @property
@@ -60,16 +70,20 @@ class Lu:
     def find_price(self) -> None:
         """Replaces a guess by a count, which takes about a fifth of the time of factoring."""
         if self.price.kind is None and self.fits:
-            self._price(_load().prepared(self._system))
+            self._price(scaled := _load().prepared(self._system))
+            self._scaled = scaled if self._system.device is UNCOMPILED else None
 
     def _price(self, scaled: Any) -> None:
-        matched = _load().matched
+        system, tools = self._system, _load()
 
         def count() -> price.Price | None:
             if band := price.as_band(scaled.matrix):
                 return band
-            A = matched(scaled.matrix)
-            return None if A is None else price.by_elimination(A, scaled.pivots_on_diagonal)
+            if system.device is UNCOMPILED:
+                return tools.small_price(scaled, bool(system.hermitian and system.sign))
+            if (A := tools.matched(scaled.matrix, row_of_each_column)) is None:
+                return None
+            return price.by_elimination(A, scaled.pivots_on_diagonal, minimum_degree)
 
         if (found := Kept(count).value) is None:  # SuperLU may crash on it
             self.is_singular, self._process = True, os.getpid()
@@ -80,8 +94,9 @@ class Lu:
         """Whether there are factors: A may be singular, or they may not fit."""
         self.find_price()
         if self._process != os.getpid() and self.fits and self.price.kind != "singular":
-            self._factors = self._factored(_load().prepared(self._system))
-            if self.price.kind == "symmetric" and not (self._factors and self._factors.is_stable):
+            self._factors = self._factored(self._scaled or _load().prepared(self._system))
+            on_diagonal = self.price.kind in ("symmetric", "cholesky")
+            if on_diagonal and not (self._factors and self._factors.is_stable):
                 self._factor_with_pivoting()
             self.is_singular = self._factors.is_singular if self._factors else self.fits
             self._process = os.getpid()

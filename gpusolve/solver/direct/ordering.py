@@ -18,7 +18,7 @@ MOST_VISITS, SPARE_VISITS = 15, 10**7
 
 
 class Elimination(NamedTuple):
-    order: np.ndarray
+    order: np.ndarray  # empty to leave it to SuperLU
     fill: float  # the entries of L
     products: float  # the sum of its columns' squared lengths
 

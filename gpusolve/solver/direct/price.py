@@ -6,17 +6,20 @@ CPU; only their ratios to those of rent.py matter.
 
 import math
 import os
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from gpusolve.solver.direct.ordering import Elimination, minimum_degree
+from gpusolve.solver.direct.ordering import Elimination
+from gpusolve.sparse.pattern import row_of_each_entry
 
 MEMORY_VARIABLE, DEFAULT_GB = "GPUSOLVE_FACTOR_GB", 2.0  # what a laptop can spare
 MOST_ENTRIES = 2**31 - 1  # SuperLU's indices have 32 bits
 OVERHEAD = 5e5  # of any factorisation: copying and scaling A, and starting a thread
 LEAST_FROM_GPU = 2e7  # a count needs Numba, whose loading a quick solve on a GPU is spared
+MOST_IF_SMALL = 5e6  # as a first guess, since small.py soon finds the price
 TINY = 200  # rows; any order is good enough
 DENSE_SHARE = 0.2  # with so many of its entries, a matrix fills up in any order
 FULL_BAND = 8  # times the entries; a band that holds no more is as good as any order
@@ -25,7 +28,8 @@ PIVOTING_FILL, PIVOTING_PRODUCTS = 2.5, 5.0
 
 
 class Price(NamedTuple):
-    kind: str | None  # "dense", "band", "symmetric", "general" or "singular"; None for a guess
+    # "dense", "band", "cholesky", "symmetric", "general" or "singular"; None for a guess
+    kind: str | None
     work: float
     substitution: float  # the work of one solve with the factors
     memory: float  # in bytes
@@ -62,17 +66,18 @@ def as_band(A: sp.csr_array) -> Price | None:
 
 def bandwidths(A: sp.csr_array) -> tuple[int, int]:
     """Below the diagonal, and above it."""
-    rows, columns = A.tocoo(copy=False).coords
-    offsets = columns - rows
+    offsets = A.indices - row_of_each_entry(A.indptr)
     return -int(offsets.min(initial=0)), int(offsets.max(initial=0))
 
 
-def by_elimination(A: sp.csr_array, pivots_on_diagonal: bool) -> Price:
+def by_elimination(
+    A: sp.csr_array, pivots_on_diagonal: bool, eliminate: Callable[[sp.csr_array], Elimination]
+) -> Price:
     """Of a matrix with no stored zeros, whose diagonal is full unless its pattern is symmetric."""
     n, itemsize = A.shape[0], A.dtype.itemsize
     rows, columns = A.tocoo(copy=False).coords
     links = sp.csr_array((rows != columns, A.indices, A.indptr), A.shape)
-    sparse = _sparse(minimum_degree(links + links.T), pivots_on_diagonal, itemsize)
+    sparse = _sparse(n, eliminate(links + links.T), pivots_on_diagonal, itemsize)
     dense = _dense(n, itemsize)
     return dense if dense.work < sparse.work and dense.memory < 2 * sparse.memory else sparse
 
@@ -90,9 +95,9 @@ def _band(n: int, entries: int, below: int, above: int, itemsize: int) -> Price 
     return Price("band", work, 30 * n + stored, stored * itemsize)
 
 
-def _sparse(elimination: Elimination, pivots_on_diagonal: bool, itemsize: int) -> Price:
+def _sparse(n: int, elimination: Elimination, pivots_on_diagonal: bool, itemsize: int) -> Price:
     order, fill, products = elimination
-    n, stored = len(order), 2 * fill
+    stored = 2 * fill
     if not pivots_on_diagonal:
         stored, products = PIVOTING_FILL * stored, PIVOTING_PRODUCTS * products
     work = OVERHEAD + 500 * n + (25 * stored + products / 4) * itemsize / 8

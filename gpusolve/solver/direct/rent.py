@@ -1,7 +1,7 @@
 """Iterate or factor is a problem of rent or buy. This keeps the account, in price.py's units."""
 
 from gpusolve.analysis.system import MatrixSystem
-from gpusolve.runtime import CPU
+from gpusolve.runtime import CPU, UNCOMPILED
 from gpusolve.solver.choice import Choice
 from gpusolve.solver.direct.lu import Lu
 
@@ -10,10 +10,15 @@ PER_ENTRY = {"amg": (4.0, 40.0, 12), "ilu": (3.0, 150.0, 8), "jacobi": (0.8, 0.0
 PER_ROW = 3.0  # the method's own vectors
 LAUNCH, SETUP_LAUNCHES = 1e4, 20  # the work that a launch stands for; set-up's, in steps
 GPU_SPEED_UP = 40
+# For a small system: the work of a launch in NumPy, and of compiling what NumPy cannot run.
+NUMPY_LAUNCH, COMPILING = 1e5, 5e9
 # Steps to expect before any were seen: where the choice suits A, and elsewhere.
 FEW_STEPS, MANY_STEPS = 15, 100
 STEPS_WITH_MODES = 25
 NEARLY_LAPLACIAN = 1.01  # a row's other entries over its diagonal
+# Off-diagonal sums below this share of the diagonal bound Jacobi's count at about 50, and
+# multigrid's set-up alone costs more than that.
+DOMINANT_COUPLING = 0.93
 # Factors only count as a saving where substitution takes under half the work of iterating, since
 # both figures are rough.
 SUBSTITUTIONS = 2
@@ -36,6 +41,9 @@ class Rent:
     def setup(self, choice: Choice) -> float:
         _, per_entry, launches = PER_ENTRY[choice.precond]
         entries = self._system.matrix.pattern.size
+        if self._system.device is UNCOMPILED:
+            is_in_numpy = choice.precond == "jacobi" and choice.method != "gmres"
+            return 0.0 if is_in_numpy else COMPILING
         if choice.precond == "ilu":  # each entry meets a whole row
             per_entry += 2 * entries / max(self._system.n, 1)
         return self._on_device(per_entry * entries, SETUP_LAUNCHES * launches)
@@ -44,8 +52,9 @@ class Rent:
         """The work to expect of a column's first choice."""
         if self._columns:
             return self._paid / self._columns
-        is_like_laplacian = self._system.statistics.facts.coupling <= NEARLY_LAPLACIAN
-        suits = is_like_laplacian and choice.precond != "ilu" and choice.method != "minres"
+        most = DOMINANT_COUPLING if self._system.device is UNCOMPILED else NEARLY_LAPLACIAN
+        is_within = self._system.statistics.facts.coupling <= most
+        suits = is_within and choice.precond != "ilu" and choice.method != "minres"
         if choice.precond == "amg" and self._system.hints.vectors is not None:
             return STEPS_WITH_MODES * self.step(choice)
         return (FEW_STEPS if suits else MANY_STEPS) * self.step(choice)
@@ -77,4 +86,6 @@ class Rent:
         return (self.lu.price.work - earlier) / (max(self.waiting, 1) * (1 + trust))
 
     def _on_device(self, work: float, launches: int) -> float:
+        if self._system.device is UNCOMPILED:
+            return work + NUMPY_LAUNCH * launches
         return work / (1 if self._system.device is CPU else GPU_SPEED_UP) + LAUNCH * launches
