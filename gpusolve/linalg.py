@@ -158,7 +158,7 @@ def spsolve(A: Any, b: Any, permc_spec: str | None = None, use_umfpack: bool = T
     columns = dense(b)
     if columns.shape[1:] == (1,):
         columns = columns[:, 0]
-    with Solver(A, device=device_for(A, columns, None).name) as solver:
+    with Solver(A, device=device_for(A, columns, "auto", method="auto").name) as solver:
         x = _solve_tightly(solver, columns)
     if is_sparse(b) and x.ndim == 2:
         keeps_format = b.format in ("csr", "csc") or select.device_of(x) is not CPU

@@ -1,14 +1,14 @@
 """One pass over the rows that tells set-up what kind of matrix it has."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpusolve.analysis.rounding import DOUBLE, LONG_SUM, SINGLE, Rounding
-from gpusolve.runtime import Array, Max, kernel, wide
+from gpusolve.runtime import Array, Max, kernel, numpy_form, wide
 from gpusolve.runtime.reduction import Peers, reducing_over
 from gpusolve.sparse.matrix import Matrix
-from gpusolve.sparse.pattern import entries_of
+from gpusolve.sparse.pattern import entries_of, row_of_each_entry
 
 PENALTY = 1e3  # a penalty row's diagonal outweighs its other entries by this much
 NEAR_ZERO = 2e-5  # of a row's absolute sum: six digits cannot leave more of a sum of zero
@@ -172,6 +172,42 @@ def measure_rows(
     return (*kinds, *sums, largest, 1 / smallest, coupling, longest)
 
 
+@numpy_form(measure_rows)
+def _(n: int, indptr: Array, indices: Array, values: Array, *rest: Any) -> tuple[Any, ...]:
+    epsilon, entries, scattered, piled_up, decimals, _, own, size, row_sums = rest
+    rows, length = row_of_each_entry(indptr), np.diff(indptr)
+    is_own, others = indices == rows, np.zeros_like(own)
+    links = np.where(is_own, 0, values)
+    own[:] = 0
+    own[rows[is_own]] = values[is_own]
+    np.add.at(others, rows, links.astype(own.dtype, copy=False))
+    size[:] = np.bincount(rows, abs(links), n)
+    has_earlier = np.bincount(rows[(indices < rows) & (links != 0)], minlength=n) > 0
+    d, total = abs(own), own + others
+    gap, whole, root, excess = abs(total), d + size, length**0.5, np.maximum(length - LONG_SUM, 0)
+    share = entries + scattered * root + piled_up * excess
+    balanced = gap <= share * whole + np.minimum(decimals * length, NEAR_ZERO * whole)
+    row_sums[:] = np.where(balanced, 0, total)
+    is_rounded = balanced & (gap > DOUBLE * (2 + root + excess / 2) * whole)
+    agrees, is_zero = (total.real > 0) == (own.real > 0), d == 0
+    return (
+        own.real > 0,
+        own.real < 0,
+        abs(own.imag) > 64 * epsilon * d,
+        is_zero,
+        is_zero & (size > 0),
+        balanced & ~has_earlier,
+        d > PENALTY * size,
+        is_rounded & agrees,
+        is_rounded & ~agrees,
+        ~balanced & (gap <= (NEAR_ZERO + SINGLE * excess) * whole),
+        d,
+        1 / d[~is_zero],
+        np.where(is_zero, 1, size / d),
+        length,
+    )
+
+
 @kernel()
 def invert_diagonal(
     start: int, stop: int, diagonal: Array, others_size: Array, scale: float, inverse: Array
@@ -179,3 +215,8 @@ def invert_diagonal(
     for i in range(start, stop):
         d = diagonal[i] if diagonal[i] != 0 else others_size[i] if others_size[i] > 0 else scale
         inverse[i] = scale / d
+
+
+@numpy_form(invert_diagonal)
+def _(n: int, diagonal: Array, others_size: Array, scale: float, inverse: Array) -> None:
+    inverse[:] = scale / np.select([diagonal != 0, others_size > 0], [diagonal, others_size], scale)

@@ -6,11 +6,11 @@ import numpy as np
 
 from gpusolve.analysis.row_statistics import RowStatistics
 from gpusolve.blas.level1.norm import norm
-from gpusolve.runtime import Array, Max, jit, kernel, wide
+from gpusolve.runtime import Array, Max, jit, kernel, numpy_form, wide
 from gpusolve.sparse.formats.diagonals import diagonal_entry
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.operator import Operator
-from gpusolve.sparse.pattern import Entries, entries_of, find_entry, rows_within
+from gpusolve.sparse.pattern import Entries, entries_of, find_entry, row_of_each_entry, rows_within
 
 
 class Symmetry(NamedTuple):
@@ -94,3 +94,17 @@ def largest_asymmetry(
             if gap > 0:
                 largest = _noting(largest, gap, i, j, diagonal, others_size)
     return largest
+
+
+@numpy_form(largest_asymmetry)
+def _(
+    n: int, A: Entries, values: Array, is_sorted: bool, diagonal: Array, others_size: Array
+) -> tuple[Array, Array]:
+    i, j = row_of_each_entry(A.indptr), A.indices.astype(int)
+    keys, wanted = i * len(diagonal) + j, j * len(diagonal) + i  # a small system's rows are sorted
+    mirror = np.minimum(np.searchsorted(keys, wanted), n - 1)
+    gaps = abs(values.astype(diagonal.dtype) - (keys[mirror] == wanted) * values[mirror].conj())
+    i, j, gaps = (each[(gaps > 0) & (i != j)] for each in (i, j, gaps))
+    whole = abs(diagonal) + others_size
+    shares = gaps / np.minimum(whole[i], whole[j])
+    return shares, shares[(others_size[i] != 0) & (others_size[j] != 0)]

@@ -59,7 +59,7 @@ def solve(
     """
     A = native(A)
     if device == "auto":
-        device = device_for(A, b, precond).name
+        device = device_for(A, b, precond, method=method).name
     limits: dict[str, Any] = {"rtol": rtol, "atol": atol, "maxiter": maxiter}
     solver = Solver(
         A,
@@ -192,7 +192,7 @@ class Solver(FrontEnd):
         check_names(method, precond)
         self._method, self._precond, self._restart = method, precond, count(restart, "restart", 1)
         A, self._nullspace = native(A), copy.deepcopy(native(nullspace))
-        place = device_for(A, None, precond, device)
+        place = device_for(A, None, precond, device, method)
         may_renumber = isinstance(precond, str)  # the caller's own expects the caller's order
 
         def analyse(transfer: Timing) -> System:

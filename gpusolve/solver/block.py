@@ -9,7 +9,7 @@ from gpusolve.analysis.system import MatrixSystem
 from gpusolve.krylov.block_cg import BlockCg
 from gpusolve.krylov.driver import Driver, Review
 from gpusolve.krylov.monitor import Limits
-from gpusolve.runtime import CPU, Array
+from gpusolve.runtime import CPU, UNCOMPILED, Array
 from gpusolve.solver.arguments import Request
 from gpusolve.solver.cache import Cache
 from gpusolve.solver.choice import Choice
@@ -27,6 +27,8 @@ def block_width(cache: Cache, choice: Choice, columns: int) -> int:
     """Blocks are of equal width; of 1 where sharing the passes over A would not pay."""
     system = cast(MatrixSystem, cache.system)
     if columns < 2 or choice.block_method is None or choice.misfit(system):
+        return 1
+    if system.device is UNCOMPILED:
         return 1
     widest = max(min(WIDEST_BLOCK, LARGEST_BLOCK // max(system.n, 1)), 1)
     width = -(-columns // -(-columns // widest))

@@ -124,7 +124,7 @@ class FallbackChain:
 
     def _note(self, last: Choice, failed: list[Choice]) -> str:
         if not (self.rent and failed and len(self.plan) > 1):
-            return ON_THE_HOST if last.is_direct and self.system.device is not CPU else ""
+            return ON_THE_HOST if last.is_direct and self.system.device.home is not CPU else ""
         names, lu = ", ".join(dict.fromkeys(map(str, failed))), self.rent.lu
         if lu.is_singular:
             return f"Tried {names}. Factoring showed that A is singular to working precision"
@@ -156,7 +156,7 @@ class FallbackChain:
         if self.rent and self.rent.lu.has_factors:
             if not first.is_direct:
                 lines.append(f"{fallbacks[-1]} has taken over: {fallbacks[-1].reason}")
-            lines += [ON_THE_HOST] * (system.device is not CPU)
+            lines += [ON_THE_HOST] * (system.device.home is not CPU)
         is_given = isinstance(first.precond, Preconditioner)
         built = [first.precond] if is_given else self.cache.preconditioners.values()
         return "\n  ".join("\n".join([*lines, *map(repr, built)]).splitlines())

@@ -58,7 +58,7 @@ def read_matrix(
     index_type = np.result_type(indptr.dtype, indices.dtype, np.int32)
     narrows = keep and index_type != np.int32  # only once checked, or a bad index could wrap
     wanted = [(indptr, index_type), (indices, index_type), (values, float_type(values.dtype, "A"))]
-    if select.device_of(values) is device:
+    if select.device_of(values) is device.home:
         indptr, indices, values = (
             move(array, device, dtype, copy=keep and not (narrows and dtype == index_type))
             for array, dtype in wanted
@@ -166,7 +166,7 @@ def _canonical(
     device: Device, shape: tuple[int, int], indptr: Array, indices: Array, values: Array
 ) -> tuple[Array, Array, Array]:
     """Sorts the rows of our own copy and adds up duplicates."""
-    if device is CPU:
+    if device.home is CPU:
         matrix = sp.csr_array((values, indices, indptr), shape=shape)
         matrix.sum_duplicates()
         return matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data

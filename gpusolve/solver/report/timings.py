@@ -22,7 +22,7 @@ class Stopwatch:
 
     def move(self, array: Array, device: Device, dtype: DTypeLike | None = None) -> Array:
         """Moves an array, and counts the time as transfer if it changes device."""
-        if select.device_of(array) is device:
+        if select.device_of(array) is device.home:
             return move(array, device, dtype)
         with self.timing("transfer"):
             return move(array, device, dtype)

@@ -7,8 +7,10 @@ from functools import singledispatch
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
-from gpusolve.runtime import Array, Device, Gpu, gpu_kernel, jit, workspace
+from gpusolve.runtime import Array, Device, Gpu, Uncompiled, gpu_kernel, jit, workspace
+from gpusolve.runtime.forks import IMPORTING
 from gpusolve.sparse.pattern import Entries, entries_of
 
 find_components = gpu_kernel(__file__, "find_components")
@@ -80,3 +82,23 @@ def _(
         find_components, max(n, values.size), *graph, labels, firsts, work.arrays, work.barrier
     )
     return Components(labels, device.part(work.memory, 0, 1), firsts)
+
+
+@components.register
+def _(
+    device: Uncompiled, entries: Entries, values: Array, symmetric: bool, row_sums: Array | None
+) -> Components:
+    with IMPORTING:
+        from scipy.sparse.csgraph import connected_components
+
+    n = entries.indptr.size - 1
+    graph = sp.csr_array((values != 0, entries.indices, entries.indptr), (n, n), copy=True)
+    graph.eliminate_zeros()
+    count, parts = connected_components(sp.tril(graph) if symmetric else graph, directed=False)
+    is_kept, firsts = np.ones(count, bool), np.zeros(n, np.int32)
+    if row_sums is not None:
+        is_kept[parts[row_sums != 0]] = False
+    first_rows = np.unique(parts, return_index=True)[1]
+    firsts[first_rows[is_kept]] = 1
+    labels = np.where(is_kept, firsts.cumsum()[first_rows] - 1, -1).astype(np.int32)
+    return Components(labels[parts], np.array([is_kept.sum()]), firsts)

@@ -4,7 +4,7 @@ from functools import singledispatch
 
 import numpy as np
 
-from gpusolve.runtime import Array, Device, Gpu, gpu_kernel, jit, workspace
+from gpusolve.runtime import Array, Device, Gpu, Uncompiled, gpu_kernel, jit, workspace
 from gpusolve.sparse.pattern import Pattern
 
 group_items = gpu_kernel(__file__, "group_items")
@@ -30,6 +30,13 @@ def _sort_by_label(labels: Array, indptr: Array, members: Array) -> None:
             row = np.uint64(labels[i] + 1)
             members[np.uint64(indptr[row])] = i
             indptr[row] += 1
+
+
+@group.register
+def _(device: Uncompiled, labels: Array, count: int, short_rows: bool = False) -> Pattern:
+    order = np.argsort(labels, kind="stable").astype(np.int32)
+    starts = np.searchsorted(labels[order], np.arange(count + 1)).astype(np.int32)
+    return Pattern(device, labels.size, starts - starts[0], order[starts[0] :])
 
 
 @group.register
