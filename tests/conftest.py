@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 from gpusolve.precond.multigrid.grid import GridCoarsener
 from gpusolve.runtime import select
 from gpusolve.runtime.cpu import CPU
+from gpusolve.solver import placement
 from tests.emulation import DeviceArray, Emulated
 
 settings.register_profile(
@@ -21,6 +22,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# The files whose tests leave the method to `auto`, and hold whichever it picks.
+ALSO_SMALL = {"api", "faults", "linalg", "nullspace", "properties", "singularity", "update"}
 
 
 @cache
@@ -75,10 +79,21 @@ def emulated():
     return Emulated()
 
 
-@pytest.fixture(params=["cpu", "cuda" if has_gpu() else "emulated"])
+def pytest_collection_modifyitems(items):
+    def is_wanted(item):
+        kind = getattr(item, "callspec", SimpleNamespace(params={})).params.get("device")
+        return kind != "small" or item.path.stem.removeprefix("test_") in ALSO_SMALL
+
+    items[:] = filter(is_wanted, items)
+
+
+@pytest.fixture(params=["cpu", "small", "cuda" if has_gpu() else "emulated"])
 def device(request, monkeypatch):
+    """Only "small" lets the CPU solve a small system uncompiled, as it does for users."""
     monkeypatch.delenv("GPUSOLVE_DEVICE", raising=False)
-    if request.param == "cpu":
+    if request.param != "small":
+        monkeypatch.setattr(placement, "SMALL_ROWS", -1)
+    if request.param in ("cpu", "small"):
         monkeypatch.setattr(select, "SMALLEST_FOR_GPU", float("inf"))
         return Bench("cpu", CPU)
     if request.param == "cuda":

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 import threading
 import warnings
@@ -14,7 +15,7 @@ from scipy.sparse.csgraph import structural_rank
 
 from benchmarks import beside
 from gpusolve import ConvergenceError, Solver, gallery, linalg, solve
-from gpusolve.solver import stopping
+from gpusolve.solver import placement, stopping
 from gpusolve.solver.direct import factors, price, rent
 from gpusolve.solver.direct.matching import row_of_each_column
 from gpusolve.solver.direct.ordering import minimum_degree
@@ -44,6 +45,7 @@ def forced(request, monkeypatch):
     monkeypatch.delenv(LIMIT, raising=False)
     monkeypatch.setattr(rent, "GPU_SPEED_UP", 1)
     monkeypatch.setattr(price, "LEAST_FROM_GPU", 0)
+    monkeypatch.setattr(placement, "SMALL_ROWS", -1)  # test_small.py has those
     name = request.getfixturevalue("device").name if "device" in request.fixturenames else "cpu"
     monkeypatch.setenv("GPUSOLVE_DEVICE", name)
 
@@ -377,3 +379,14 @@ def test_a_forked_child_can_use_the_factors():
         finally:
             os._exit(2)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_program_that_ends_with_live_factors_ends_well():
+    program = """if True:
+        import atexit
+        atexit.register(lambda: print(solver.solve([1.0] * 1600).status))
+        import gpusolve
+        A = gpusolve.gallery.convection_diffusion(40)
+        solver = gpusolve.Solver(A, method="direct", device="cpu")"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "converged\n", "")
