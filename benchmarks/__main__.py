@@ -18,6 +18,7 @@ from benchmarks import (
     methods,
     sizes,
     solves,
+    startup,
     sweep,
 )
 from benchmarks.measure import optional, print_table
@@ -36,6 +37,7 @@ SUITES = [
     "columns",
     "growth",
     "beside",
+    "startup",
 ]
 
 
@@ -96,6 +98,9 @@ def run(options: argparse.Namespace, on_gpu: bool, machine: str, show: Callable[
         show("From SciPy's arrays to a NumPy answer, by size", sizes.by_size(size, on_gpu))
     if "beside" in options.suites:
         show("Beside SciPy's direct solve", beside.table([max(size // k, 30) for k in (100, 5)]))
+    if "startup" in options.suites:
+        rows = startup.first_solves(options.problems or ["poisson2d"], size, on_gpu, with_peers)
+        show("A process's first solve, after the imports", rows)
     if {"spmv", "default", "jacobi", "ic", "columns"}.isdisjoint(options.suites):
         return
     problems = build_all(options.problems or (USUAL if on_gpu else USUAL[:-1]), size)

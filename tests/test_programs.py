@@ -134,7 +134,7 @@ def test_the_benchmarks_run(device, capsys, monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "argv", ["benchmarks", *options.split(), f"--chart={tmp_path}/c.svg"])
     runpy.run_module("benchmarks", run_name="__main__")
     output = capsys.readouterr().out
-    assert (output.count("| poisson3d |"), output.count("| nrm2 |")) == (8, 1)
+    assert (output.count("| poisson3d |"), output.count("| nrm2 |")) == (9, 1)
     assert "Where a peer wins" in output
     assert "mesh2d" in (tmp_path / "c.svg").read_text("utf-8")
 
@@ -174,6 +174,8 @@ def test_code_in_the_docs(page, monkeypatch, tmp_path):
             assert all(each.converged for each in names.values() if type(each) is gpusolve.Result)
     pyplot.close("all")
     if page.name == "command.md":
-        commands = re.findall(r"^gpusolve ((?!tune)[^#\n]*)", "".join(blocks(page, "sh")), re.M)
+        commands = re.findall(
+            r"^gpusolve ((?!tune|warm)[^#\n]*)", "".join(blocks(page, "sh")), re.M
+        )
         outcomes = [CliRunner().invoke(app, each.split()) for each in commands]
         assert outcomes and [each.output for each in outcomes if each.exit_code] == []

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import gpusolve
-from gpusolve.cli import eigen, info, inspect, solve, tune
+from gpusolve.cli import eigen, info, inspect, solve, tune, warm
 from gpusolve.cli.output import exiting_on_error, say
 
 __all__ = ["main"]
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (solve.solve, eigen.eigen, inspect.inspect, info.info, tune.tune):
+for command in (solve.solve, eigen.eigen, inspect.inspect, info.info, tune.tune, warm.warm):
     app.command()(exiting_on_error(command))
 
 
