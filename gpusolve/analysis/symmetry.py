@@ -6,12 +6,19 @@ import numpy as np
 
 from gpusolve.analysis.row_statistics import RowStatistics
 from gpusolve.blas.level1.norm import norm
-from gpusolve.runtime import Array, Max, Sum, jit, kernel, wide
+from gpusolve.runtime import Array, Max, Sum, jit, kernel, numpy_form, wide
 from gpusolve.sparse.formats.diagonals import diagonal_entry
 from gpusolve.sparse.formats.packed.mirrored import can_mirror
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.operator import Operator
-from gpusolve.sparse.pattern import SCRAMBLER, Entries, entries_of, find_entry, rows_within
+from gpusolve.sparse.pattern import (
+    SCRAMBLER,
+    Entries,
+    entries_of,
+    find_entry,
+    row_of_each_entry,
+    rows_within,
+)
 
 IMAGINARY_WEIGHT = 1.3247  # no round number, or a difference such as 1 − i could cancel itself
 
@@ -128,3 +135,17 @@ def add_skew_parts(
             row += weight * part if j != own and a != 0 else 0.0
         total += row
     return total
+
+
+@numpy_form(largest_asymmetry)
+def _(
+    n: int, A: Entries, values: Array, is_sorted: bool, diagonal: Array, others_size: Array
+) -> tuple[Array, Array]:
+    i, j = row_of_each_entry(A.indptr), A.indices.astype(int)
+    keys, wanted = i * len(diagonal) + j, j * len(diagonal) + i  # a small system's rows are sorted
+    mirror = np.minimum(np.searchsorted(keys, wanted), n - 1)
+    gaps = abs(values.astype(diagonal.dtype) - (keys[mirror] == wanted) * values[mirror].conj())
+    i, j, gaps = (each[(gaps > 0) & (i != j)] for each in (i, j, gaps))
+    whole = abs(diagonal) + others_size
+    shares = gaps / np.minimum(whole[i], whole[j])
+    return shares, shares[(others_size[i] != 0) & (others_size[j] != 0)]
