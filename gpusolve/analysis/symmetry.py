@@ -16,11 +16,12 @@ from gpusolve.sparse.pattern import Entries, entries_of, find_entry, rows_within
 class Symmetry(NamedTuple):
     whole: bool
     inside: bool  # apart from the links into identity rows, whose only entry is on the diagonal
+    exact: bool  # so nearly that no residual in double precision could tell A from Aᴴ
 
 
 def symmetry_of(A: Matrix, statistics: RowStatistics, is_sorted: bool) -> Symmetry:
     if statistics.facts.complex_diagonal:
-        return Symmetry(False, False)
+        return Symmetry(False, False, False)
     device, asymmetry, sizes = A.device, Max(A.device, 2), statistics.rows[:2]
     offsets = A.form.offsets[: len(A.form.values)] if A.is_stencil else None
     if offsets and offsets == tuple(-offset for offset in reversed(offsets)):
@@ -28,7 +29,8 @@ def symmetry_of(A: Matrix, statistics: RowStatistics, is_sorted: bool) -> Symmet
     else:
         entries = (device.struct(A.pattern.entries()), A.values, is_sorted)
         device.run(largest_asymmetry, A.pattern.size, *entries, *sizes, asymmetry)
-    return Symmetry(*(gap <= allowed_asymmetry(A.dtype) for gap in asymmetry.read()))
+    (whole, inside), allowed = asymmetry.read(), allowed_asymmetry(A.dtype)
+    return Symmetry(whole <= allowed, inside <= allowed, whole <= float(np.finfo(float).eps))
 
 
 def allowed_asymmetry(dtype: np.dtype) -> float:

@@ -100,7 +100,8 @@ class MatrixSystem(System):
         self.device, self.n, self.dtype = matrix.device, check_square(matrix.shape), matrix.dtype
         self.matrix, self.numbering, self.hints = matrix, numbering, hints
         statistics = RowStatistics(matrix)
-        self.hermitian, self.hermitian_inside = symmetry_of(matrix, statistics, numbering is None)
+        symmetry = symmetry_of(matrix, statistics, numbering is None)
+        self.hermitian, self.hermitian_inside, self.is_own_adjoint = symmetry
 
         def find_components(row_sums: Array | None) -> Components:
             entries = matrix.pattern.entries()
