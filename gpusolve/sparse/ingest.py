@@ -73,7 +73,9 @@ def read_matrix(
     if keep and not layout.canonical:
         indptr, indices, values = _canonical(device, shape, indptr, indices, values)
         validate(device, shape, indptr, indices, values)  # a sum of duplicates may overflow
-    return Matrix.csr(Pattern(device, shape[1], indptr, indices, layout.short_rows), values)
+    pattern = Pattern(device, shape[1], indptr, indices, layout.short_rows)
+    pattern.was_canonical = layout.canonical
+    return Matrix.csr(pattern, values)
 
 
 def _check_size(shape: tuple[int, ...], entries: int) -> None:

@@ -28,6 +28,7 @@ class Pattern:
         self.size = indices.size
         self.offsets: list[int] | None = None  # of its diagonals, once stencil.py has looked
         self.short_rows = short_rows or self.size < LONG_ROW
+        self.was_canonical = True  # the caller's CSR needed no sorting or summing
 
     @cached_property
     def pieces(self) -> Array | None:

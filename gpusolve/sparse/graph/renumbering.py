@@ -54,6 +54,7 @@ def renumbered(A: Matrix, order: Array) -> tuple[Matrix, Numbering]:
         device.run(_copy_rows, n, *source, place, *target)
     pattern = Pattern(device, n, indptr, indices, old.short_rows)
     pattern.offsets = []  # this order makes no stencil
+    pattern.was_canonical = old.was_canonical
     return Matrix.csr(pattern, values), Numbering(order, place)
 
 
