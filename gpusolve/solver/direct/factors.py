@@ -1,6 +1,8 @@
 """LU factors from LAPACK and SuperLU, and what one trial solve shows of them."""
 
+import copy
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,7 +13,8 @@ from gpusolve.solver.direct.background import Kept
 from gpusolve.solver.direct.host import Scaled
 from gpusolve.solver.direct.price import Price, bandwidths
 
-Solve = Callable[[np.ndarray], np.ndarray]
+Solve = Callable[..., np.ndarray]  # of b, and of `trans`: "N" for A, or "H" for Aᴴ
+LAPACK_TRANS = {"N": 0, "H": 2}
 
 PIVOT_THRESHOLD = 1e-3  # of its column's largest entry; a larger diagonal entry is the pivot
 STABLE = 1e-8  # a backward error that refinement soon removes
@@ -31,15 +34,20 @@ class Factors:
             self._solve: Solve = Kept(lambda: factor(A)).value  # arrays, which need no thread
         else:
             kept = Kept(lambda: _sparse(A, price.order if price.kind == "symmetric" else None))
-            self._solve = lambda b: kept.value(b)
-        self._is_real = A.dtype.kind == "f"
+            self._solve = lambda b, trans="N": kept.value(b, trans)
+        self._is_real, self._trans = A.dtype.kind == "f", "N"
         with np.errstate(all="ignore"):
             self.is_stable, self.is_singular = self._try(A)
 
     def solve(self, b: np.ndarray) -> np.ndarray:
         if self._is_real and b.dtype.kind == "c":
             return self.solve(b.real) + 1j * self.solve(b.imag)
-        return self._right * self._solve(self._left * b)
+        return self._right * self._solve(self._left * b, self._trans)
+
+    def adjoint(self) -> Self:
+        other = copy.copy(self)
+        other._left, other._right, other._trans = self._right, self._left, "H"
+        return other
 
     def _try(self, A: sp.csr_array) -> tuple[bool, bool]:
         b = np.random.default_rng(0).uniform(-1, 1, A.shape[0]).astype(A.dtype)
@@ -55,7 +63,7 @@ def _dense(A: sp.csr_array) -> Solve:
     factors, pivots, info = getrf(A.toarray(order="F"), overwrite_a=True)
     if info:
         raise SingularError
-    return lambda b: getrs(factors, pivots, b)[0]
+    return lambda b, trans="N": getrs(factors, pivots, b, LAPACK_TRANS[trans])[0]
 
 
 def _band(A: sp.csr_array) -> Solve:
@@ -67,7 +75,7 @@ def _band(A: sp.csr_array) -> Solve:
     factors, pivots, info = gbtrf(band, below, above, overwrite_ab=True)
     if info:
         raise SingularError
-    return lambda b: gbtrs(factors, below, above, b, pivots)[0]
+    return lambda b, trans="N": gbtrs(factors, below, above, b, pivots, LAPACK_TRANS[trans])[0]
 
 
 def _sparse(A: sp.csr_array, order: np.ndarray | None) -> Solve:
@@ -82,4 +90,4 @@ def _sparse(A: sp.csr_array, order: np.ndarray | None) -> Solve:
         is_memory = "malloc" in str(error).lower()
         raise MemoryError(str(error)) if is_memory else SingularError() from None
     place = np.argsort(order)
-    return lambda b: factors.solve(b[order])[place]
+    return lambda b, trans="N": factors.solve(b[order], trans)[place]

@@ -87,6 +87,13 @@ class Lu:
             self._process = os.getpid()
         return self.has_factors
 
+    def borrow(self, other: Lu) -> None:
+        """From `other`, whose matrix is this one's adjoint. Grounded factors would not serve."""
+        is_regular = not (other.is_singular or other._system.nullspace or self._system.nullspace)
+        if other.has_factors and is_regular:
+            self._factors, self._process = other._factors.adjoint(), other._process
+            self.price = other.price._replace(work=0)
+
     def _factor_with_pivoting(self) -> None:
         self._factors = None
         self._price(scaled := _load().prepared(self._system, may_trust_diagonal=False))
