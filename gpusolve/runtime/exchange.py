@@ -18,7 +18,7 @@ HOST, CUDA, PINNED_HOST = 1, 2, 3  # DLPack's numbers for kinds of memory
 def native(data: Any) -> Any:
     """A NumPy or CuPy view of a PyTorch or JAX array; anything else as it is.
 
-    A sparse tensor becomes a SciPy or CuPy CSR matrix. The view shares the caller's memory, so it
+    A sparse one becomes a SciPy or CuPy matrix. The view shares the caller's memory, so it
     is only for reading. Work queued on CuPy's current stream waits until its values are ready.
     """
     framework = _framework(data.__class__)
@@ -36,14 +36,51 @@ def like(x: Array, original: Any) -> Any:
         if framework == "torch":
             return sys.modules["torch"].from_dlpack(x)
         converted = sys.modules["jax"].numpy.from_dlpack(x)
-    if converted.dtype != x.dtype:
-        warnings.warn(
-            f"JAX has rounded a {x.dtype} result to {converted.dtype}, so its residual is larger "
-            f"than reported. Turn on jax_enable_x64, or pass A as {converted.dtype}",
-            RuntimeWarning,
-            stacklevel=2,
-        )
+    warn_if_rounded(x.dtype, converted.dtype, stacklevel=2)
     return converted
+
+
+def warn_if_rounded(ours: np.dtype, theirs: np.dtype, stacklevel: int) -> None:
+    if theirs != ours:
+        warnings.warn(
+            f"JAX has rounded a {ours} result to {theirs}, so its residual is larger "
+            f"than reported. Turn on jax_enable_x64, or pass A as {theirs}",
+            RuntimeWarning,
+            stacklevel=stacklevel + 1,
+        )
+
+
+def sparse_view(form: str, shape: tuple[int, int], values: Array, *indices: Array) -> Any:
+    """A SciPy or CuPy matrix on these arrays: CSR's indices and indptr, or JAX's pairs for COO."""
+    with (home := select.device_of(values)).activate():
+        if home.xp is np:
+            matrix = getattr(sp, f"{form}_array")(shape)
+        else:
+            from cupyx.scipy import sparse
+
+            matrix = getattr(sparse, f"{form}_matrix")(shape)
+        # The constructors would copy the indices to narrow them, before anything has checked them.
+        if form == "csr":
+            matrix.data, (matrix.indices, matrix.indptr) = values, indices
+            return matrix
+        rows, columns = indices[0].T
+        is_entry = (rows < shape[0]) & (columns < shape[1])  # the others are padding
+        matrix.data, matrix.has_canonical_format = values[is_entry], False
+        if home.xp is np:
+            matrix.coords = rows[is_entry], columns[is_entry]
+        else:
+            matrix.row, matrix.col = rows[is_entry], columns[is_entry]
+        return matrix
+
+
+def jax_sparse_arrays(A: Any) -> tuple[str, list[Any]]:
+    """The form and the arrays of a BCSR or BCOO matrix, for `sparse_view`. They may be traced."""
+    if A.ndim != 2:
+        raise ValueError(f"a sparse array has shape {A.shape}; pass one sparse matrix at a time")
+    if hasattr(A, "indptr"):
+        return "csr", [A.data, A.indices, A.indptr]
+    A = A if A.n_sparse == 2 else A.update_layout(n_batch=0, n_dense=0)
+    return "coo", [A.data, A.indices]
 
 
 @lru_cache(maxsize=256)
@@ -84,16 +121,7 @@ def _from_sparse(tensor: Any) -> Any:
     arrays = [
         _from_torch(a) for a in (tensor.values(), tensor.col_indices(), tensor.crow_indices())
     ]
-    if tensor.is_cuda:
-        from cupyx.scipy.sparse import csr_matrix
-
-        with select.device_of(arrays[0]).activate():
-            matrix = csr_matrix(tuple(tensor.shape))
-    else:
-        matrix = sp.csr_array(tuple(tensor.shape))
-    # The constructors would copy the indices to narrow them, before anything has checked them.
-    matrix.data, matrix.indices, matrix.indptr = arrays
-    return matrix
+    return sparse_view("csr", tuple(tensor.shape), *arrays)
 
 
 def _from_jax(array: Any) -> Array:
@@ -101,12 +129,17 @@ def _from_jax(array: Any) -> Array:
     if isinstance(array, jax.core.Tracer):
         raise ValueError(
             "a JAX array is being traced and has no values yet; "
-            "solve outside jit, grad and vmap, or inside jax.pure_callback"
+            "under jit, grad and vmap, use gpusolve.jax.solve"
         )
+    if type(array).__name__ in ("BCSR", "BCOO"):
+        if array.ndim == 1:
+            return _from_jax(array.todense())
+        form, arrays = jax_sparse_arrays(array)
+        return sparse_view(form, array.shape, *map(_from_jax, arrays))
     if not isinstance(array, jax.Array):
         raise ValueError(
             f"JAX's {type(array).__name__} is not supported; "
-            "pass a dense JAX array, or a SciPy or CuPy sparse matrix"
+            "pass a dense array, or a BCSR or BCOO matrix"
         )
     if len(array.devices()) > 1:
         raise ValueError("a JAX array lies on several devices; jax.device_put it on one")

@@ -125,7 +125,9 @@ def test_jax_in_single_precision_warns_when_it_rounds(jax):
 def test_jax_values_that_cannot_be_used_say_why(jax):
     from jax.experimental import sparse
 
-    with pytest.raises(ValueError, match="pure_callback"):
+    with pytest.raises(ValueError, match=r"gpusolve\.jax\.solve"):
         jax.jit(native)(jax.numpy.ones(2))
-    with pytest.raises(ValueError, match="BCOO is not supported"):
-        native(sparse.BCOO.fromdense(jax.numpy.eye(2)))
+    with pytest.raises(ValueError, match="CSC is not supported"):
+        native(sparse.CSC.fromdense(jax.numpy.eye(2)))
+    with pytest.raises(ValueError, match="one sparse matrix at a time"):
+        native(sparse.BCOO.fromdense(jax.numpy.ones((2, 2, 2))))
