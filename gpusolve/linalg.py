@@ -23,7 +23,7 @@ from gpusolve.runtime import CPU, Array, as_array, float_type, like, move, nativ
 from gpusolve.runtime.forks import IMPORTING
 from gpusolve.solver import Solver, arguments
 from gpusolve.solver.arguments import Callback
-from gpusolve.solver.fixed import FixedSolver
+from gpusolve.solver.front.fixed import FixedSolver
 from gpusolve.solver.placement import device_for
 from gpusolve.sparse.ingest import dense, is_sparse
 
@@ -219,13 +219,14 @@ class _Call:
             rtol = tol
         # SciPy takes infinity, which here is the largest number.
         self._rtol, self._atol = (sys.float_info.max if t == math.inf else t for t in (rtol, atol))
-        A, vector = native(A), as_array(native(b))
+        A, vector = native(A), as_array(view := native(b))
         if len(shape := np.shape(A)) != 2:
             raise ValueError(f"A has shape {shape}, but {method} expected 2-D; solve one at a time")
         self.n = n = check_square(shape)
         if vector.shape not in ((n,), (n, 1)):
             raise ValueError(f"b has shape {vector.shape}, but A needs ({n},) or ({n}, 1)")
-        self.b = like(vector.reshape(n), b)
+        # JAX takes back no view of its own arrays, since those are only for reading.
+        self.b = vector.reshape(n) if view is b else like(vector.reshape(n).copy(), b)
         if M is None and hasattr(A, "psolve"):
             M = SimpleNamespace(shape=A.shape, matvec=A.psolve)
         self.solver = FixedSolver(method, A, vector.reshape(n), M, **options)

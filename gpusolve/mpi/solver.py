@@ -1,7 +1,7 @@
 """What each rank calls. Every call is collective."""
 
 import weakref
-from typing import Any
+from typing import Any, NoReturn, cast
 
 from mpi4py import MPI
 
@@ -11,8 +11,8 @@ from gpusolve.mpi.system import RankSystem
 from gpusolve.precond.ilu.factors import IncompleteCholesky
 from gpusolve.runtime import native
 from gpusolve.runtime.agreement import all_or_none, require_same
-from gpusolve.solver.api import FrontEnd
 from gpusolve.solver.choice import Choice
+from gpusolve.solver.front.pipeline import FrontEnd
 from gpusolve.solver.policy import DOMINANT_COUPLING
 
 CHOICES = {
@@ -70,10 +70,28 @@ class Solver(FrontEnd):
         require_same(comm, **options)
         self._comm = comm.Dup()  # so that our messages cannot meet the caller's
         self._free = weakref.finalize(self, _free, self._comm)
-        ranks = place(self._comm, A_rows, device)
-        super().__init__(
+        self._options = precond, device, nullspace
+        super().__init__()
+        self._read(A_rows, None)
+
+    def update(self, A_rows: Any, *, rebuild: bool = False) -> None:
+        """Takes new values for this rank's rows; with `rebuild`, any pattern and any blocks.
+
+        Either way it sets up anew. If one rank's rows are refused, no rank's solver changes.
+        """
+        with self._turns.take():
+            old = cast(RankSystem, self._open_chain().system)
+            with all_or_none(self._comm):
+                A_rows, rebuild = native(A_rows), bool(rebuild)
+            require_same(self._comm, rebuild=rebuild)
+            self._read(A_rows, None if rebuild else old)
+
+    def _read(self, A_rows: Any, old: RankSystem | None) -> None:
+        precond, device, nullspace = self._options
+        ranks = old.coupling.ranks if old else place(self._comm, A_rows, device)
+        self._set_up(
             ranks.device,
-            lambda transfer: RankSystem(A_rows, ranks, nullspace, transfer),
+            lambda transfer: RankSystem(A_rows, ranks, nullspace, transfer, old),
             lambda system: _plan(system, precond),
         )
 
@@ -81,6 +99,12 @@ class Solver(FrontEnd):
         """Frees the solver's memory and its communicator."""
         super().close()
         self._free()
+
+    def __getstate__(self) -> NoReturn:
+        raise TypeError(
+            "an mpi.Solver belongs to its ranks, so it cannot be pickled or copied; "
+            "keep each rank's rows, and make a new one"
+        )
 
     def __repr__(self) -> str:
         if self._chain is None:

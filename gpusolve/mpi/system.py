@@ -1,5 +1,7 @@
 """A rank's rows of the system, and what set-up has learnt about the whole of it."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import Any
 
@@ -17,12 +19,16 @@ from gpusolve.mpi.ranks import Ranks
 from gpusolve.runtime import CPU, wide
 from gpusolve.runtime.agreement import all_or_none
 from gpusolve.sparse.ingest import read_matrix
+from gpusolve.sparse.validate import same_pattern
 
 
 class RankSystem(MatrixSystem):
     """`n` and `matrix` are the rank's own. The facts are the same on all ranks."""
 
-    def __init__(self, A: Any, ranks: Ranks, nullspace: str | None, transfer: Timing) -> None:
+    def __init__(
+        self, A: Any, ranks: Ranks, nullspace: str | None, transfer: Timing, old: RankSystem | None
+    ) -> None:
+        """A must have the pattern of `old`, if there is one."""
         self.comm = comm = ranks.comm
         self.device, self.peers = ranks.device, ranks
         with all_or_none(comm):
@@ -47,6 +53,12 @@ class RankSystem(MatrixSystem):
             del own
         self.coupling = Coupling(ranks, starts, *outer)
         self.matrix = RankMatrix(block, self.coupling)
+        with all_or_none(comm):
+            if old and not self._has_pattern_of(old):
+                raise ValueError(
+                    "update needs the same pattern and the same blocks of rows. Keep entries that "
+                    "have become zero as stored zeros, or pass rebuild=True"
+                )
         elsewhere = self.device.upload(self.coupling.row_totals(wide(self.dtype)))
         statistics = RowStatistics(block, None, elsewhere, ranks)
         is_mirrored = self._coupling_is_mirrored(statistics)
@@ -63,6 +75,13 @@ class RankSystem(MatrixSystem):
 
     def __str__(self) -> str:
         return f"{self.size:,} unknowns; this rank's block is {super().__str__()}"
+
+    def _has_pattern_of(self, old: RankSystem) -> bool:
+        def outer(coupling: Coupling) -> tuple[np.ndarray, ...]:
+            return coupling.starts, coupling.halo, *coupling.entries()[:2]
+
+        is_same = map(np.array_equal, outer(self.coupling), outer(old.coupling))
+        return all(is_same) and same_pattern(self.matrix.pattern, old.matrix.pattern)
 
     def _coupling_is_mirrored(self, statistics: RowStatistics) -> bool:
         coupling, (diagonal, others_size, _) = self.coupling, statistics.rows

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 from abc import abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from gpusolve.analysis.hints import read_hints
+from gpusolve.analysis.source import Source, check_format
 from gpusolve.analysis.system import MatrixSystem
 from gpusolve.runtime import Array, Device, as_array, float_type, like, move, native, select, wide
+from gpusolve.runtime.forks import cached_property
 from gpusolve.sparse.ingest import entry_count, home_of, read_matrix
+from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.operator import Operator, is_operator
+from gpusolve.sparse.primitives.transpose import adjoint
 
 PRECONDITIONERS: dict[str, type[Preconditioner]] = {}  # what `precond=` takes by name
 
@@ -24,6 +29,8 @@ class Preconditioner(Operator):
 
     name: ClassVar[str]
     analysis: Any = None
+    _source: Source  # of one that the caller holds
+    _is_hermitian = True
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -51,7 +58,10 @@ class Preconditioner(Operator):
         with chosen.activate():
             matrix = read_matrix(A, chosen).fastest()
             hints = read_hints(near_nullspace, block_size, matrix.shape[0], chosen)
-            built = cls(MatrixSystem(matrix, nullspace, None, hints))
+            built = cls(system := MatrixSystem(matrix, nullspace := native(nullspace), None, hints))
+            entries = built._to_keep(Matrix.csr(matrix.pattern, matrix.values))
+            built._source = Source(entries, hints, copy.deepcopy(nullspace), device)
+            built._is_hermitian = bool(system.hermitian)
             chosen.synchronize()  # it may be used on another stream
             return built
 
@@ -79,6 +89,38 @@ class Preconditioner(Operator):
     def anew(self, system: MatrixSystem) -> Self:
         """Another on the same pattern, which shares only the analysis."""
         return type(self)(system) if self.analysis is None else type(self)(system, self.analysis)
+
+    def for_adjoint(self) -> Self:
+        """One that is to Aᴴ what this is to A."""
+        return self if self._is_hermitian else self._of_adjoint
+
+    @cached_property
+    def _of_adjoint(self) -> Self:
+        with self.device.activate():
+            A, hints, *_ = self._made_from()
+            return self.of(adjoint(A), self.device.name, None, *hints)
+
+    def _to_keep(self, A: Matrix) -> Matrix | None:
+        """What `_made_from` will need of A."""
+        return A
+
+    def _made_from(self) -> Source:
+        return self._source
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self.device.activate():
+            return self._made_from().saved(self.device)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state)
+        A, hints, nullspace, device = Source.loaded(state)
+        vars(self).update(vars(self.of(A, device, nullspace, *hints)))
+
+    def __copy__(self) -> Self:
+        """Shares the arrays, with no new set-up."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
 
     def matvec(self, x: Array) -> Array:
         """Applies it to a vector, or to each column. Returns `x`'s kind of array."""

@@ -3,11 +3,16 @@
 import sys
 from typing import Any
 
+import numpy as np
+
+from gpusolve.analysis.source import Source
 from gpusolve.analysis.system import MatrixSystem, System
 from gpusolve.blas.level1.updates import combine, multiply
 from gpusolve.precond.base import Preconditioner, stored
 from gpusolve.runtime import Array, Device
+from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.operator import Operator
+from gpusolve.sparse.pattern import Pattern
 
 
 def jacobi(A: Any, *, device: str = "auto") -> Preconditioner:
@@ -43,6 +48,15 @@ class Jacobi(Scaling, Preconditioner):
         fits = old is not None and (old.dtype, self.uniform) == (inverse.dtype, uniform)
         self.factors, self.uniform = stored(self.device, inverse, old if fits else None), uniform
         return fits
+
+    def _to_keep(self, A: Matrix) -> None:
+        return None
+
+    def _made_from(self) -> Source:
+        """The diagonal alone gives the same factors."""
+        counts = self.device.xp.arange((n := self.shape[0]) + 1, dtype=np.int32)
+        pattern = Pattern(self.device, n, counts, counts[:n])
+        return self._source._replace(A=Matrix.csr(pattern, (1 / self.factors).astype(self.dtype)))
 
 
 class Identity(Operator):

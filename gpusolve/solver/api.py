@@ -3,33 +3,28 @@
 from __future__ import annotations
 
 import copy
-import warnings
-from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
+from gpusolve.analysis.hints import Hints
+from gpusolve.analysis.source import FORMAT, Source, check_format
 from gpusolve.analysis.system import MatrixSystem, System, Timing, read_system
-from gpusolve.result import Result, names_null_vectors, raise_or_warn
-from gpusolve.runtime import Array, Device, like, native
+from gpusolve.result import names_null_vectors, raise_or_warn
+from gpusolve.runtime import Array, native
+from gpusolve.runtime.forks import IMPORTING
 from gpusolve.runtime.notice import announce_compiling
-from gpusolve.runtime.reduction import reducing_over
-from gpusolve.solver.arguments import Callback, as_operator, check_names, checked, count
-from gpusolve.solver.block import block_width, solve_block
-from gpusolve.solver.choice import Choice
-from gpusolve.solver.columns import Columns
-from gpusolve.solver.fallback import FallbackChain
+from gpusolve.solver.arguments import Callback, check_names, count
+from gpusolve.solver.fallback import FallbackChain, Loan
+from gpusolve.solver.front.adjoint import adjoint_chain
+from gpusolve.solver.front.pipeline import FrontEnd
+from gpusolve.solver.front.settings import Settings
+from gpusolve.solver.front.turns import Turns
+from gpusolve.solver.front.values import lists_by_rows
 from gpusolve.solver.placement import device_for
-from gpusolve.solver.policy import plan
-from gpusolve.solver.refinement import Observers
-from gpusolve.solver.report.progress import progress_bar
-from gpusolve.solver.report.summary import summary
-from gpusolve.solver.report.timings import Stopwatch
-from gpusolve.solver.turns import Turns
 from gpusolve.sparse.operator import is_operator
-from gpusolve.sparse.primitives.transpose import adjoint
 
-Analyse = Callable[[Timing], System]
-Plan = Callable[[Any], list[Choice]]  # of a system
+if TYPE_CHECKING:
+    from scipy.sparse.linalg import LinearOperator
 
 
 def solve(
@@ -80,90 +75,6 @@ def solve(
     return result.x
 
 
-class FrontEnd:
-    """What `Solver`, `mpi.Solver` and the SciPy drop-in share. Each brings a system and a plan."""
-
-    def __init__(self, device: Device, analyse: Analyse, plan: Plan) -> None:
-        self._device, self._turns = device, Turns()
-        self._chain: FallbackChain | None = None
-        self._set_up(analyse, plan)
-
-    def _set_up(self, analyse: Analyse, plan: Plan) -> None:
-        """Nothing changes unless A is accepted."""
-        stopwatch, previous = Stopwatch(), self._chain.cache if self._chain else None
-        with self._device.activate(), stopwatch.timing("setup"):
-            system = analyse(stopwatch.timing("transfer"))
-            if system.doubt:
-                warnings.warn(system.doubt, RuntimeWarning, stacklevel=4)
-            chain = FallbackChain(system, plan(system), previous)
-            self._chain, self._setup_times = chain, stopwatch.times
-            with reducing_over(system.peers):
-                chain.prepare(previous)
-            self._device.synchronize()
-
-    def solve(
-        self,
-        b: Any,
-        *,
-        x0: Any = None,
-        rtol: float | None = None,
-        atol: float = 0.0,
-        maxiter: int | None = None,
-        callback: Callback | None = None,
-        progress: bool = False,
-    ) -> Result:
-        """Iterates until `norm(b - A @ x) <= max(rtol * norm(b), atol)`. Never raises for failing.
-
-        b: shape (n,) or (n, k); each column is judged alone.
-        rtol: 1e-8 in double precision and 1e-5 in single, by default.
-        maxiter: 10·n by default; stagnation stops a solve sooner.
-        callback: called with the current x after each iteration, or step of a direct solve.
-        progress: show a bar that advances in digits of residual.
-        """
-        return self._solve(b, x0, rtol, atol, maxiter, callback, progress=progress)
-
-    def _solve(
-        self, b: Any, *settings: Any, progress: bool = False, componentwise: bool = False
-    ) -> Result:
-        """`settings` are those of `checked`."""
-        with self._turns.take(), self._device.activate():
-            chain, stopwatch = self._open_chain(), Stopwatch(self._setup_times)
-            system, cache, first, rent = chain.system, chain.cache, chain.plan[0], chain.rent
-            request = checked(system, b, *settings)._replace(componentwise=componentwise)
-            bar = progress_bar(progress and system.comm.rank == 0, request.tolerances[0])
-            with bar as show, reducing_over(system.peers), stopwatch.timing("solve"):
-                columns, outcomes = Columns(system, request, stopwatch), []
-                context = request, Observers(request.callback and columns.report, show), stopwatch
-                if rent:
-                    rent.waiting = len(columns)
-                # A block of columns shares one run of the first choice. Then each goes down the
-                # plan alone, until its true residual passes or all choices have given up.
-                width = block_width(cache, first, len(columns))
-                for block in columns.blocks(width, needs_symmetry=len(chain.plan) > 1):
-                    shared = solve_block(cache, first, block, width, rent, *context)
-                    outcomes += [chain.finish(each, shared, *context) for each in columns.in_turn()]
-                x = columns.solution()
-            return summary(like(x, b), outcomes, first, self._device, stopwatch.times)
-
-    def close(self) -> None:
-        """Frees the solver's memory."""
-        self._chain = None  # a solve in progress keeps its own reference
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def __repr__(self) -> str:
-        return "Solver (closed)" if self._chain is None else f"Solver on {self._chain}"
-
-    def _open_chain(self) -> FallbackChain:
-        if self._chain is None:
-            raise ValueError("this Solver is closed; make a new one")
-        return self._chain
-
-
 class Solver(FrontEnd):
     """Sets up once for `A`, then solves for any number of right-hand sides.
 
@@ -178,6 +89,8 @@ class Solver(FrontEnd):
         Those that A maps to zero count as null vectors.
     block_size: the unknowns of one node. It is usually found without it.
     restart: the steps in a cycle of GMRES.
+
+    A pickle or a copy holds `A` and these arguments, and sets up again.
     """
 
     def __init__(
@@ -193,44 +106,141 @@ class Solver(FrontEnd):
         restart: int = 30,
     ) -> None:
         check_names(method, precond)
-        self._method, self._precond, self._restart = method, precond, count(restart, "restart", 1)
-        A, self._nullspace = native(A), copy.deepcopy(native(nullspace))
+        nullspace, restart = copy.deepcopy(native(nullspace)), count(restart, "restart", 1)
+        self._start(Settings(method, precond, device, nullspace, restart))
+        self._read(A, Hints(near_nullspace, block_size))
+
+    def _start(self, settings: Settings) -> None:
+        super().__init__()
+        self._settings = settings
+        self._is_by_rows = False  # whether the caller listed A's entries in our order
+        self._twin: Solver | None = None  # on the same pattern, for the values in a derivative
+        self._twin_turns = Turns()
+
+    def _read(self, given: Any, hints: Hints) -> None:
+        """Sets up from nothing."""
+        A, (_, precond, device, nullspace, _) = native(given), self._settings
         place = device_for(A, None, precond, device)
         may_renumber = isinstance(precond, str)  # the caller's own expects the caller's order
 
         def analyse(transfer: Timing) -> System:
-            hints = near_nullspace, block_size
-            return read_system(A, place, self._nullspace, may_renumber, transfer, *hints)
+            return read_system(A, place, nullspace, may_renumber, transfer, *hints)
 
-        super().__init__(place, analyse, self._plan)
+        self._set_up(place, analyse, self._settings.plan)
+        self._is_by_rows, self._twin = lists_by_rows(given, A, self._open_chain().system), None
 
-    def update(self, A: Any) -> None:
-        """Takes new values on the same pattern, and reuses what depends on the pattern alone."""
+    def update(self, A: Any, *, rebuild: bool = False) -> None:
+        """Takes new values on the same pattern, and reuses what depends on the pattern alone.
+
+        With `rebuild` it takes any `A`, and sets up as a new solver with the same arguments would.
+        """
         with self._turns.take():
-            old, A = self._open_chain().system, native(A)
-            if is_operator(A) or not isinstance(old, MatrixSystem):
-                raise ValueError(
-                    "update works on matrices, not linear operators; make a new Solver"
-                )
-            self._set_up(lambda transfer: old.updated(A, self._nullspace, transfer), self._plan)
+            if rebuild:
+                self._read(A, self._source().hints)
+            else:
+                self._revalue(A, self._open_chain(), is_update=True)
 
-    def _plan(self, system: System) -> list[Choice]:
-        has_multigrid = self._chain is not None and self._chain.plan[0].uses_multigrid
-        precond = as_operator(self._precond, system.n)
-        return plan(system, self._method, precond, self._restart, has_multigrid)
+    def _revalue(self, A: Any, lender: FallbackChain, is_update: bool) -> None:
+        old, A, settings = lender.system, native(A), self._settings
+        if is_operator(A) or not isinstance(old, MatrixSystem):
+            raise ValueError("update works on matrices, not linear operators; pass rebuild=True")
+        self._set_up(
+            old.device,
+            lambda transfer: old.updated(A, settings.nullspace, transfer),
+            lambda system: settings.plan(system, lender.plan[0].uses_multigrid),
+            Loan(lender.cache, is_update),
+        )
 
-    def _adjoint(self) -> Solver:
-        """A solver for Aᴴ. It shares all of this one's set-up that holds for Aᴴ too."""
-        with self._turns.take(), self._device.activate():
-            chain = self._open_chain()
-            if (old := chain.system).hermitian:
-                return self
-            if not isinstance(old, MatrixSystem):
-                raise ValueError("the adjoint needs A's entries; pass a matrix, not an operator")
-            other, matrix = copy.copy(self), adjoint(old.matrix).fastest()
-            other._turns = Turns()
-            other._precond = self._precond if isinstance(self._precond, str) else "auto"
-            system = MatrixSystem(matrix, None, old.numbering, old.hints)
-            lender = chain.cache if matrix.pattern is old.matrix.pattern else None
-            other._chain = FallbackChain(system, other._plan(system), lender, is_update=False)
-            return other
+    def adjoint(self) -> Solver:
+        """A solver for Aᴴ, which shares all of this one's set-up that holds for Aᴴ too.
+
+        It follows this solver through `update`, and closes with it.
+        """
+        adjoint = _Adjoint(self)
+        with self._turns.take():
+            adjoint._open_chain()
+        return adjoint
+
+    def as_operator(
+        self, *, rtol: float | None = None, maxiter: int | None = None
+    ) -> LinearOperator:
+        """A⁻¹ as a SciPy operator, with `.H`. It follows this solver through `update`.
+
+        Each product is a solve with these limits, which raises or warns as `gpusolve.solve` does.
+        """
+        with IMPORTING:  # SciPy's solvers are slow to import
+            from gpusolve.solver.front.inverse import Inverse
+
+        return Inverse(self, rtol, maxiter)
+
+    def close(self) -> None:
+        """Frees the solver's memory."""
+        super().close()
+        self._twin = None
+
+    def _source(self) -> Source:
+        system = self._open_chain().system
+        with system.device.activate():
+            return Source.of(system, self._settings.nullspace, self._settings.device)
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._turns.take():
+            if self._chain is None:
+                return {"format": FORMAT}
+            with (place := self._chain.system.device).activate():
+                state = self._source().saved(place)
+            names = ("method", "precond", "restart")
+            state |= {name: getattr(self._settings, name) for name in names}
+            return state | {"is_by_rows": self._is_by_rows}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state)
+        if "A" not in state:
+            self._start(Settings())
+            return
+        A, hints, nullspace, device = Source.loaded(state)
+        method, precond, restart = state["method"], state["precond"], state["restart"]
+        check_names(method, precond)
+        self._start(Settings(method, precond, device, nullspace, restart))
+        self._read(A, hints)
+        self._is_by_rows = state["is_by_rows"]
+
+
+class _Adjoint(Solver):
+    """Holds no set-up of its own, so it cannot fall behind `origin`."""
+
+    def __init__(self, origin: Solver) -> None:
+        self._start(origin._settings)
+        self._origin, self._turns, self._is_closed = origin, origin._turns, False
+
+    def _open_chain(self) -> FallbackChain:
+        if self._is_closed:
+            return super()._open_chain()
+        return adjoint_chain(self._origin._open_chain(), self._settings)
+
+    @property
+    def _version(self) -> int:
+        return self._origin._version
+
+    def update(self, A: Any, *, rebuild: bool = False) -> None:
+        raise ValueError("an adjoint follows the Solver that it came from; update that one")
+
+    def adjoint(self) -> Solver:
+        self._open_chain()
+        return self._origin
+
+    def close(self) -> None:
+        """Leaves the solver that it came from open."""
+        self._is_closed = True
+        if chain := self._origin._chain:
+            chain.adjoint = None
+
+    def __repr__(self) -> str:
+        if self._is_closed or self._origin._chain is None:
+            return super().__repr__()
+        return f"Solver for the adjoint, on {self._open_chain()}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._is_closed or self._origin._chain is None:
+            return object.__new__, (Solver,), self.__getstate__()
+        return Solver.adjoint, (self._origin,)

@@ -1,5 +1,6 @@
 """What each rank checks under mpiexec. Every rank builds the whole problem."""
 
+import pickle
 import sys
 
 import numpy as np
@@ -193,6 +194,28 @@ def cg_goes_on_while_its_error_falls():
     assert true_residual(A, x, b) <= 1e-3
 
 
+def updates_change_all_ranks_or_none():
+    def holds(A, rows):
+        b = noise(A.shape[0])
+        return true_residual(A, np.concatenate(COMM.allgather(solver.solve(b[rows]).x)), b) <= 1e-8
+
+    scale, rows = sp.diags_array(np.linspace(1, 2, 36)), own(36)
+    A, linked = sp.csr_array(scale @ grid(6) @ scale), grid(6).tolil()
+    linked[35, 0] = -0.1
+    for precond in ("jacobi", "amg"):
+        solver = Solver(grid(6)[rows], precond=precond, device=DEVICE)
+        solver.update(A[rows])
+        assert holds(A, rows)
+        for message, bad in [("same pattern", linked.tocsr()), ("NaN", A * np.nan)]:
+            with pytest.raises(ValueError, match=message):
+                solver.update((bad if IS_LAST else 2 * A)[rows])
+        assert holds(A, rows)
+        solver.update(grid(7)[uneven := own(49, [1, 5, 0, 2])], rebuild=True)
+        assert holds(grid(7), uneven)
+    with pytest.raises(TypeError, match="belongs to its ranks"):
+        pickle.dumps(solver)
+
+
 if __name__ == "__main__":
     if KIND == "emulated":
         card = Emulated()
@@ -210,6 +233,7 @@ if __name__ == "__main__":
         an_exit_on_one_rank_takes_all,
         rounded_entries_get_one_verdict,
         cg_goes_on_while_its_error_falls,
+        updates_change_all_ranks_or_none,
     ):
         check()
     COMM.Barrier()

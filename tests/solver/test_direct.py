@@ -81,7 +81,7 @@ def test_a_complex_b_an_update_and_the_adjoint(device, rng):
     assert true_residual(A, solver.solve(b).x, b) <= 1e-13
     solver.update(B := (2 + 1j) * windy(25, 2))
     assert true_residual(B, solver.solve(b).x, b) <= 1e-13
-    assert true_residual(B.conj().T, solver._adjoint().solve(b).x, b) <= 1e-13
+    assert true_residual(B.conj().T, solver.adjoint().solve(b).x, b) <= 1e-13
 
 
 @pytest.mark.parametrize("unit", [1e-150, 1e150])

@@ -143,7 +143,7 @@ def test_the_adjoint(device, rng, build):
     A = (1 + 0.5j) * build(8)
     A.eliminate_zeros()
     b = rng.standard_normal(64)
-    assert true_residual(A.conj().T, Solver(A, device=device.name)._adjoint().solve(b).x, b) <= 1e-8
+    assert true_residual(A.conj().T, Solver(A, device=device.name).adjoint().solve(b).x, b) <= 1e-8
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in REAL_MATRICES.glob("*.npz")) or ["-"])

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.sparse.linalg import aslinearoperator
 
-from gpusolve import Solver, gallery
+from gpusolve import Solver, gallery, rigid_body_modes
 from gpusolve.precond.multigrid import hierarchy
 from gpusolve.precond.multigrid.fused import FusedCoarsener
-from tests.reference import grid, neumann, true_residual
+from tests.reference import grid, neumann, true_residual, windy
 
 
 def reweighted(A, rng):
@@ -132,3 +133,41 @@ def test_update_keeps_the_graph(device, rng, monkeypatch, aggregation, name):
         assert true_residual(A, result.x, b) <= 1e-6
         assert result.iterations <= 25
         assert np.array_equal(device.host(given.data), A.data)
+
+
+def test_a_rebuild_gives_what_a_new_solver_gives(device, rng):
+    options = {"method": "gmres", "precond": "ilu", "restart": 3, "device": device.name}
+    solver = Solver(grid(5), **options)
+    for A in (windy(7), reweighted(grid(6), rng)):
+        solver.update(A, rebuild=True)
+        b = rng.standard_normal(A.shape[0])
+        found, expected = (each.solve(b, maxiter=5) for each in (solver, Solver(A, **options)))
+        assert np.array_equal(found.x, expected.x)
+
+
+def test_a_rebuild_coarsens_afresh(rng, aggregation):
+    along, across = (gallery.poisson(80, 80, weights=each) for each in [(1, 1e-3), (1e-3, 1)])
+    solver, b = Solver(along, precond="amg", device="cpu"), rng.standard_normal(6400)
+    solver.update(across)
+    stale = solver.solve(b).iterations
+    solver.update(across, rebuild=True)
+    fresh = Solver(across, precond="amg", device="cpu").solve(b).iterations
+    assert solver.solve(b).iterations == fresh < stale / 2
+
+
+def test_a_rebuild_takes_operators():
+    solver = Solver(aslinearoperator(grid(3)))
+    with pytest.raises(ValueError, match="rebuild=True"):
+        solver.update(grid(3))
+    for A in (windy(4), aslinearoperator(grid(4))):
+        solver.update(A, rebuild=True)
+        assert np.linalg.norm(A @ solver.solve(np.ones(16)).x - 1) <= 4e-8
+
+
+def test_a_refused_rebuild_leaves_the_solver_usable():
+    A, points = gallery.solid(3, 3)
+    solver = Solver(A, near_nullspace=rigid_body_modes(points), device="cpu")
+    with pytest.raises(ValueError, match="near_nullspace has shape"):
+        solver.update(grid(3), rebuild=True)
+    b = np.ones(A.shape[0])
+    assert true_residual(A, solver.solve(b).x, b) <= 1e-8

@@ -8,9 +8,9 @@ from gpusolve.analysis.symmetry import acts_hermitian
 from gpusolve.analysis.system import System, Timing, read_system
 from gpusolve.blas.level1.updates import combine
 from gpusolve.runtime import Array, Device, float_type, move, native, select, wide
-from gpusolve.solver.api import FrontEnd
 from gpusolve.solver.arguments import check_preconditioner
 from gpusolve.solver.choice import Choice
+from gpusolve.solver.front.pipeline import FrontEnd
 from gpusolve.solver.placement import device_for
 from gpusolve.sparse.ingest import read_matrix
 from gpusolve.sparse.operator import Operator, is_operator
@@ -35,7 +35,9 @@ class FixedSolver(FrontEnd):
             check_preconditioner(system, precond := "none" if M is None else M)
             return [Choice(method, precond, restart=restart, trusted=True)]
 
-        super().__init__(device, analyse, plan)
+        super().__init__()
+        self._device = device
+        self._set_up(device, analyse, plan)
         self._dtype = np.result_type(self._open_chain().system.dtype, float_type(b.dtype, "b"))
         if isinstance(M, Operator) and getattr(M, "dtype", b.dtype).kind == "c" != self._dtype.kind:
             raise ValueError("M is complex, but A and b are real; pass a complex b")
