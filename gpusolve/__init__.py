@@ -28,6 +28,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     """These are slow to import, or need packages that may be missing."""
-    if name in ("io", "mpi", "torch"):
+    if name in ("io", "jax", "mpi", "torch"):
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -25,7 +25,20 @@ def torch(place):
         warnings.filterwarnings("ignore", "Sparse .* tensor support is in beta")
         warnings.filterwarnings("ignore", "Sparse invariant checks are implicitly disabled")
         warnings.filterwarnings("ignore", "Attempting to run cuBLAS, but there was no current")
+        warnings.filterwarnings("ignore", "`torch.jit.script` is (deprecated|not supported)")
         yield torch
+
+
+@pytest.fixture
+def solve(torch):
+    from gpusolve.torch import solve
+
+    return solve
+
+
+@pytest.fixture
+def leaf(torch, place):
+    return lambda array: torch.tensor(array, device=place, requires_grad=True)
 
 
 @pytest.fixture

@@ -9,18 +9,6 @@ from tests.reference import grid, line, magnetic, random_vector, relative_error
 
 
 @pytest.fixture
-def solve(torch):
-    from gpusolve.torch import solve
-
-    return solve
-
-
-@pytest.fixture
-def leaf(torch, place):
-    return lambda array: torch.tensor(array, device=place, requires_grad=True)
-
-
-@pytest.fixture
 def assemble(torch, place):
     """A tensor with A's pattern and the given values."""
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gpusolve
-from tests.reference import DTYPES, grid, path, random_vector, relative_error, true_residual
+from tests.reference import DTYPES, grid, path, random_vector, relative_error, true_residual, windy
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -56,14 +56,41 @@ def test_jax_arrays(jax, rng, dtype, dense):
     assert (np.asarray(array) == b).all()
 
 
+def test_jax_sparse_matrices(jax, rng):
+    from jax.experimental.sparse import BCOO, BCSR
+
+    A, b = windy(4), jax.numpy.array(rng.standard_normal(16))
+    dense, (rows, columns) = jax.numpy.array(A.toarray()), A.tocoo().coords
+    pairs = np.column_stack([rows, columns])[::-1]
+    halves = BCOO((np.tile(A.data[::-1] / 2, 2), np.vstack([pairs, pairs])), shape=A.shape)
+    padded = [kind.fromdense(dense, nse=A.nnz + 3) for kind in (BCOO, BCSR)]
+    for matrix in (BCSR.from_scipy_sparse(A), halves, *padded, BCOO.fromdense(dense, n_batch=1)):
+        x = gpusolve.solve(matrix, b)
+        assert x.devices() == b.devices()
+        assert true_residual(A, np.asarray(x), np.asarray(b)) <= 1e-8
+    x, info = gpusolve.linalg.bicgstab(halves, b)
+    assert (info, x.devices()) == (0, b.devices())
+    assert true_residual(A, np.asarray(x), np.asarray(b)) <= 1e-5
+
+
+def test_an_operator_takes_their_arrays(torch, jax, place):
+    inverse = gpusolve.Solver(A := windy(4), device=place).as_operator()
+    x = inverse @ torch.ones(16, dtype=torch.float64, device=place)
+    assert true_residual(A, x.cpu().numpy(), np.ones(16)) <= 1e-8
+    y = inverse.H.matvec(jax.numpy.ones(16))
+    assert isinstance(y, jax.Array)
+    assert true_residual(A.T, np.asarray(y), np.ones(16)) <= 1e-8
+
+
 def test_a_solve_imports_nothing_that_it_does_not_need():
     program = "import sys, gpusolve; gpusolve.solve([[2.0]], [1.0]); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"torch", "jax", "rich", "typer", "matplotlib", "scipy.io"} & set(loaded)
 
 
-def test_without_pytorch_the_import_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "gpusolve.torch", raising=False)
-    with pytest.raises(ImportError, match="pip install torch"):
-        __import__("gpusolve.torch")
+@pytest.mark.parametrize("name", ["torch", "jax"])
+def test_without_the_framework_the_import_says_what_to_install(monkeypatch, name):
+    monkeypatch.setitem(sys.modules, name, None)
+    monkeypatch.delitem(sys.modules, f"gpusolve.{name}", raising=False)
+    with pytest.raises(ImportError, match=f"pip install .*{name}"):
+        __import__(f"gpusolve.{name}")
