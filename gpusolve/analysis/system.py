@@ -147,7 +147,7 @@ class MatrixSystem(System):
             raise ValueError(
                 f"update needs the same pattern: the solver's matrix is {old}, and the "
                 f"new one, {matrix}, has entries elsewhere. Keep entries that have become "
-                "zero as stored zeros, or make a new Solver"
+                "zero as stored zeros, or pass rebuild=True"
             )
         matrix = Matrix.csr(old.pattern, matrix.values).fastest()
         return MatrixSystem(matrix, nullspace, self.numbering, self.hints)
