@@ -27,6 +27,7 @@ class Pattern:
         self.shape = (indptr.size - 1, columns)
         self.size = indices.size
         self.offsets: list[int] | None = None  # of its diagonals, once stencil.py has looked
+        self.blocks: Pattern | None = None  # if its rows are sorted and make full square blocks
         self.short_rows = short_rows or self.size < LONG_ROW
 
     @cached_property
