@@ -7,13 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from gpusolve.runtime import WARP, Array, Gpu, Kernel
-from gpusolve.sparse.formats.blocks import Blocks, block_rows, fixed_sizes, lay_out
+from gpusolve.runtime import Array, Gpu, Kernel
+from gpusolve.sparse.formats.blocks import Blocks, fixed_sizes, lay_out
 from gpusolve.sparse.matrix import Extent, Matrix
 from gpusolve.sparse.pattern import Pattern
-from gpusolve.sparse.products import Computed
-
-BLOCKS_A_LANE = 3  # fewer, and adding up a team's parts costs more than its loads
 
 
 class BlockMatrix(Matrix):
@@ -27,17 +24,17 @@ class BlockMatrix(Matrix):
         in_planes = isinstance(self.device, Gpu)
         shape = (height, width, pattern.size) if in_planes else (pattern.size, height, width)
         self.values = self.device.empty(shape, dtype)
-        self._argument: Any = None
-        self._sizes = fixed_sizes(self.device, height, width)
+        self._blocks_argument = None
 
     def fill(self, blocks: Array, sources: Array | None = None) -> None:
         """Takes `blocks`, or the transposes of `blocks[sources]`."""
-        self.device.run(lay_out, self.pattern.size, self._sizes, blocks, sources, self.values)
+        sizes = fixed_sizes(self.device, *self.block)
+        self.device.run(lay_out, self.pattern.size, sizes, blocks, sources, self.values)
 
     def for_columns(self, width: int) -> BlockMatrix:
         wider = copy.copy(self)
         wider.shape, wider._width = (self.shape[0] * width, self.shape[1] * width), width
-        wider._argument = None
+        wider._blocks_argument = None
         return wider
 
     @property
@@ -45,25 +42,4 @@ class BlockMatrix(Matrix):
         return "{} x {} blocks".format(*self.block)
 
     def run(self, kernel: Kernel, x: Array, *arguments: Any) -> None:
-        device, pattern, width = self.device, self.pattern, self._width
-        graph = (pattern.indptr, pattern.indices)
-        if isinstance(device, Gpu):
-            if self._argument is None:
-                form = Blocks(*graph, self.values, pattern.size, width, self._team_bits(device))
-                self._argument = device.struct(form)
-            lanes = pattern.shape[0] * width << self._argument.fields.team_bits
-            device.run(kernel, lanes, self._argument, x, *arguments)
-            return
-        # Apart from the product, the kernel is then compiled once for all shapes of block.
-        y, columns = device.empty(self.shape[0], x.dtype), width if width > 1 else None
-        values = self.values.reshape(-1)
-        device.run(block_rows, pattern.size + 1, self._sizes, *graph, values, columns, x, y)
-        device.run(kernel, y.size, Computed(y), x, *arguments)
-
-    def _team_bits(self, device: Gpu) -> int:
-        """Small teams waste fewer lanes, but a small matrix needs large ones to fill the card."""
-        rows, card = max(self.pattern.shape[0], 1), device.card
-        mean = self.pattern.size / rows
-        to_fill = card.multiprocessors * card.threads / (rows * self._width)
-        lanes = max(mean / (BLOCKS_A_LANE * self._width), min(mean, to_fill), 1)
-        return int(np.ceil(np.log2(min(lanes, WARP))))
+        self._run_blocks(Blocks, self.pattern, kernel, x, arguments)

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gpusolve.runtime import CPU, Array, Device, as_array, float_type, move, select
+from gpusolve.sparse.formats.blocks import LARGEST_BLOCK, unpacked
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.pattern import LARGEST_INDEX, Pattern
 from gpusolve.sparse.validate import out_of_range_error, validate
@@ -52,28 +53,50 @@ def read_matrix(
     with home_of(A).activate():
         if keep and is_sparse(A):
             _check_size(A.shape, A.nnz)  # before a conversion that could take minutes
-        shape, indptr, indices, values = _csr_arrays(A)
+        shape, indptr, indices, values = _compressed_rows(A)
     if keep:
         _check_size(shape, indices.size)
     index_type = np.result_type(indptr.dtype, indices.dtype, np.int32)
     narrows = keep and index_type != np.int32  # only once checked, or a bad index could wrap
     wanted = [(indptr, index_type), (indices, index_type), (values, float_type(values.dtype, "A"))]
     if select.device_of(values) is device:
+        copies = [keep and not narrows] * 2 + [keep and values.ndim == 1]
         indptr, indices, values = (
-            move(array, device, dtype, copy=keep and not (narrows and dtype == index_type))
-            for array, dtype in wanted
+            move(array, device, dtype, copy=copy)
+            for (array, dtype), copy in zip(wanted, copies, strict=True)
         )
     else:
         with timing or nullcontext():
             on_host = [move(array, CPU, dtype) for array, dtype in wanted]
             indptr, indices, values = on_host if device is CPU else device.upload_all(on_host)
+    blocks = None
+    if values.ndim == 3:
+        blocks, (indptr, indices, values) = _from_blocks(device, shape, indptr, indices, values)
     layout = validate(device, shape, indptr, indices, values)
     if narrows:
         indptr, indices = indptr.astype(np.int32), indices.astype(np.int32)
     if keep and not layout.canonical:
         indptr, indices, values = _canonical(device, shape, indptr, indices, values)
         validate(device, shape, indptr, indices, values)  # a sum of duplicates may overflow
-    return Matrix.csr(Pattern(device, shape[1], indptr, indices, layout.short_rows), values)
+    pattern = Pattern(device, shape[1], indptr, indices, layout.short_rows)
+    pattern.blocks = blocks if keep and layout.canonical and layout.short_rows else None
+    return Matrix.csr(pattern, values)
+
+
+def _from_blocks(
+    device: Device, shape: tuple[int, int], indptr: Array, indices: Array, blocks: Array
+) -> tuple[Pattern | None, tuple[Array, Array, Array]]:
+    """Checked BSR as CSR, after the pattern of its blocks if products would gain from that."""
+    count, height, width = blocks.shape
+    _check_size((indptr.size - 1, shape[1] // width), count)
+    narrow = (each.astype(np.int32, copy=False) for each in (indptr, indices))
+    graph = Pattern(device, shape[1] // width, *narrow)
+    rows, columns = graph.rows(), graph.indices
+    if bool(((rows[1:] == rows[:-1]) & (columns[1:] < columns[:-1])).any()):  # as from `tobsr`
+        _, graph.indices, blocks = _by_rows(device, graph.shape, rows, columns, blocks)
+    index_type = np.dtype(np.int32 if max(*shape, blocks.size) <= LARGEST_INDEX else np.int64)
+    is_of_use = count and 1 < height == width <= LARGEST_BLOCK and blocks.dtype.kind == "f"
+    return graph if is_of_use else None, unpacked(graph, blocks, index_type)
 
 
 def _check_size(shape: tuple[int, ...], entries: int) -> None:
@@ -84,8 +107,8 @@ def _check_size(shape: tuple[int, ...], entries: int) -> None:
         )
 
 
-def _csr_arrays(A: Any) -> tuple[tuple[int, int], Array, Array, Array]:
-    """The shape, and CSR arrays of consistent lengths where `A` lives."""
+def _compressed_rows(A: Any) -> tuple[tuple[int, int], Array, Array, Array]:
+    """The shape, and CSR or BSR arrays of consistent lengths where `A` lives."""
     if isinstance(A, Matrix):
         return A.shape, A.pattern.indptr, A.pattern.indices, A.values
     A = A if is_sparse(A) else as_array(A)
@@ -111,10 +134,14 @@ def _csr_arrays(A: Any) -> tuple[tuple[int, int], Array, Array, Array]:
     elif A.format in ("csc", "bsr"):
         height, width = getattr(A, "blocksize", (1, 1))
         major, minor = shape[::-1] if A.format == "csc" else (shape[0] // height, shape[1] // width)
+        if shape[0] % height or shape[1] % width:
+            raise ValueError(f"A's blocks of {height} x {width} do not fit its shape; rebuild A")
         indptr, indices, values = _compressed(home, A, major)
         if bool((indptr[1:] < indptr[:-1]).any()):
             raise ValueError("A.indptr must never fall, and it does; rebuild A")
         _check_range(home, indices, minor)
+        if A.format == "bsr":
+            return shape, indptr, indices, values
         if home is not CPU:
             return shape, *_by_rows(home, shape, indices, _expand(home, indptr, indices), values)
     if A.format == "coo" and A.dtype != dtype:  # a sum of duplicates could overflow an integer

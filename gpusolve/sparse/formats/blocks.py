@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpusolve.runtime import Array, Device, Gpu, cpu_kernel, jit, kernel
-from gpusolve.runtime.cuda.signature import constants, cuda_type
-from gpusolve.sparse.pattern import entries_of, rows_within
+from gpusolve.runtime import WARP, Array, Device, Gpu, cpu_kernel, jit, kernel
+from gpusolve.runtime.cuda.signature import constants, cuda_type, template
+from gpusolve.sparse.pattern import Entries, Pattern, entries_of, groups_within, rows_within
 
 LARGEST_BLOCK = 16  # rows or columns; a GPU thread holds a whole block
+BLOCKS_A_LANE = 3  # fewer, and adding up a team's parts costs more than its loads
 
 
 class Blocks(NamedTuple):
@@ -19,14 +20,40 @@ class Blocks(NamedTuple):
 
     indptr: Array
     indices: Array
-    planes: Array
+    values: Array  # of shape (height, width, size), however they lie
     size: int
     columns: int
     team_bits: int
 
     @property
     def cuda_type(self) -> str:
-        return "Blocks<{}, {}, {}>".format(cuda_type(self.planes), *self.planes.shape[:2])
+        in_rows = int(isinstance(self, BlocksInRows))
+        return template("Blocks", cuda_type(self.values), *self.values.shape[:2], in_rows)
+
+
+class BlocksInRows(Blocks):
+    """Its values are those of CSR."""
+
+
+def team_bits(device: Gpu, graph: Pattern, columns: int) -> int:
+    """Small teams waste fewer lanes, but a small matrix needs large ones to fill the card."""
+    rows, card = max(graph.shape[0], 1), device.card
+    mean, to_fill = graph.size / rows, card.multiprocessors * card.threads / (rows * columns)
+    lanes = max(mean / (BLOCKS_A_LANE * columns), min(mean, to_fill), 1)
+    return int(np.ceil(np.log2(min(lanes, WARP))))
+
+
+def unpacked(graph: Pattern, blocks: Array, index_type: np.dtype) -> tuple[Array, Array, Array]:
+    """The three arrays of CSR."""
+    device, (_, height, width) = graph.device, blocks.shape
+    indptr = device.empty(graph.shape[0] * height + 1, index_type)
+    starts = graph.indptr.astype(index_type)[:, None] * width
+    within = device.xp.arange(height, dtype=index_type) * (starts[1:] - starts[:-1])
+    indptr[:-1], indptr[-1] = (starts[:-1] * height + within).reshape(-1), blocks.size
+    indices, values = (device.empty(blocks.size, each) for each in (index_type, blocks.dtype))
+    entries = device.struct(graph.entries())
+    device.run(unpack_blocks, blocks.size, height, width, entries, blocks, indices, values)
+    return indptr, indices, values
 
 
 def fixed_sizes(device: Device, *sizes: int) -> Any:
@@ -50,6 +77,27 @@ def lay_out(
                     out[k, r, c] = blocks[sources[k], c, r]
 
 
+@kernel()
+def unpack_blocks(
+    start: int,
+    stop: int,
+    height: int,
+    width: int,
+    graph: Entries,
+    blocks: Array,
+    indices: Array,
+    values: Array,
+) -> None:
+    share = groups_within(start, stop, height * width)
+    for i in rows_within(graph.indptr, share.start, share.stop):
+        place = np.int64(graph.indptr[i]) * height * width
+        for r in range(height):
+            for k in entries_of(graph.indptr, i):
+                for c in range(width):
+                    indices[place], values[place] = graph.indices[k] * width + c, blocks[k, r, c]
+                    place += 1
+
+
 @cpu_kernel
 def block_rows(
     start: int,
@@ -58,6 +106,7 @@ def block_rows(
     indptr: Array,
     indices: Array,
     values: Array,
+    in_rows: bool | None,
     columns: int | None,
     x: Array,
     y: Array,
@@ -65,17 +114,21 @@ def block_rows(
     """y = A·x. Its items are the blocks and one more, so that the last rows may be empty."""
     height, width, step = len(sizes[0]), np.uint64(len(sizes[1])), _or_one(columns)
     for i in rows_within(indptr, start, stop):
+        begin, down, along = np.uint64(0), width, np.uint64(height) * width
+        if in_rows is not None:
+            begin = np.uint64(indptr[i]) * np.uint64(height - 1) * width
+            down, along = np.uint64(len(entries_of(indptr, i))) * width, width
         for column in range(step):
             for r in range(0, height, 3):  # three sums at a time stay in registers
                 first = second = third = y.dtype.type(0)
                 for k in entries_of(indptr, i):
-                    line = (k * np.uint64(height) + np.uint64(r)) * width
+                    line = begin + k * along + np.uint64(r) * down
                     j = np.uint64(indices[k]) * width * step + column
                     first += _line_times(values, line, width, x, j, step)
                     if r + 1 < height:
-                        second += _line_times(values, line + width, width, x, j, step)
+                        second += _line_times(values, line + down, width, x, j, step)
                     if r + 2 < height:
-                        third += _line_times(values, line + width + width, width, x, j, step)
+                        third += _line_times(values, line + down + down, width, x, j, step)
                 place = (i * np.uint64(height) + np.uint64(r)) * step + column
                 y[place] = first
                 if r + 1 < height:

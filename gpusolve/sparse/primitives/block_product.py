@@ -5,9 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpusolve.runtime import Array, kernel
+from gpusolve.runtime import WARP, Array, Gpu, kernel
 from gpusolve.sparse.formats.blocks import fixed_sizes
-from gpusolve.sparse.pattern import Entries, Pattern, entries_of, rows_within
+from gpusolve.sparse.pattern import Entries, Pattern, entries_of, find_entry, rows_within
+
+AT_ONCE = 8  # searches that a lane has in flight: one at a time would wait for each of its loads
+SEARCHES_A_LANE = 32  # fewer, and adding up a team's parts costs more than it saves
 
 
 class Bsr(NamedTuple):
@@ -19,21 +22,42 @@ class Bsr(NamedTuple):
 
 
 def block_product(
-    X: Bsr, Y: Bsr, pattern: Pattern, dtype: DTypeLike, scale: float = 1.0, shift: float = 0.0
+    X: Bsr,
+    Y: Bsr,
+    pattern: Pattern,
+    dtype: DTypeLike,
+    scale: float = 1.0,
+    shift: float = 0.0,
+    is_symmetric: bool = False,
 ) -> Bsr:
-    """(scale·X + shift·I)·Y. The rows of Y and of `pattern` are sorted, and X has a diagonal."""
+    """(scale·X + shift·I)·Y. The rows of Y and of `pattern` are sorted, and X has a diagonal.
+
+    If the product `is_symmetric`, only half of it is worked out.
+    """
     device, (inner, width) = pattern.device, Y.blocks.shape[1:]
     height = X.blocks.shape[1 if X.sources is None else 2]
     blocks = device.empty((pattern.size, height, width), dtype)
+    bits = _team_bits(device, X.pattern, pattern.size) if isinstance(device, Gpu) else 0
+    entries = device.struct(pattern.entries())
     device.run(
         multiply_blocks,
-        pattern.size,
-        fixed_sizes(device, height, width, inner),
+        pattern.size << bits,
+        *(fixed_sizes(device, height, width, inner), bits, is_symmetric),
         *(scale, shift, X.pattern.indptr, X.pattern.indices, X.blocks.reshape(-1), X.sources),
         *(Y.pattern.indptr, Y.pattern.indices, Y.blocks.reshape(-1)),
-        *(device.struct(pattern.entries()), blocks.reshape(-1)),
+        *(entries, blocks.reshape(-1)),
     )
+    if is_symmetric:
+        device.run(mirror_blocks, pattern.size, fixed_sizes(device, height, width), entries, blocks)
     return Bsr(pattern, blocks)
+
+
+def _team_bits(device: Gpu, X: Pattern, blocks: int) -> int:
+    """A coarse level has long rows, and too few blocks to fill the card."""
+    mean, card = X.size / max(X.shape[0], 1), device.card
+    to_fill = card.multiprocessors * card.threads / max(blocks, 1)
+    lanes = max(mean / SEARCHES_A_LANE, min(mean / AT_ONCE, to_fill), 1)
+    return round(np.log2(min(lanes, WARP)))
 
 
 @kernel()
@@ -41,6 +65,8 @@ def multiply_blocks(
     start: int,
     stop: int,
     sizes: Any,
+    team_bits: int,
+    only_upper: bool,
     scale: float,
     shift: float,
     x_indptr: Array,
@@ -55,7 +81,7 @@ def multiply_blocks(
 ) -> None:
     h, w, inner = np.uint64(len(sizes[0])), np.uint64(len(sizes[1])), np.uint64(len(sizes[2]))
     for i in rows_within(pattern.indptr, start, stop):
-        first = np.uint64(pattern.indptr[i])
+        first, least = np.uint64(pattern.indptr[i]), np.int64(i) if only_upper else 0
         for place in range(first * h * w, np.uint64(pattern.indptr[i + np.uint64(1)]) * h * w):
             out[place] = 0
         for k in entries_of(x_indptr, i):
@@ -64,7 +90,7 @@ def multiply_blocks(
             if sources is not None:
                 left, down, across = np.uint64(sources[k]) * h * inner, np.uint64(1), h
             for entry in entries_of(y_indptr, j):
-                if y_indices[entry] < 0:
+                if y_indices[entry] < least:
                     continue
                 while pattern.indices[target] != y_indices[entry]:
                     target += np.uint64(1)
@@ -78,3 +104,15 @@ def multiply_blocks(
                 if shift != 0 and j == i:
                     for place in range(h * w):
                         out[own + place] += shift * y[right + place]
+
+
+@kernel()
+def mirror_blocks(start: int, stop: int, sizes: Any, pattern: Entries, blocks: Array) -> None:
+    for i in rows_within(pattern.indptr, start, stop):
+        for k in entries_of(pattern.indptr, i):
+            if pattern.indices[k] < np.int64(i):
+                j, row = pattern.indices[k], np.int64(i)
+                mirror = find_entry(pattern.indptr, pattern.indices, j, row, True)
+                for r in range(len(sizes[0])):
+                    for c in range(len(sizes[1])):
+                        blocks[k, r, c] = blocks[mirror, c, r] if mirror >= 0 else 0

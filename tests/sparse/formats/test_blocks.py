@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from gpusolve import Solver, gallery
 from gpusolve.sparse.block_matrix import BlockMatrix
+from gpusolve.sparse.ingest import read_matrix
 from gpusolve.sparse.pattern import Pattern
 from gpusolve.sparse.primitives.block_product import Bsr, block_product
 from gpusolve.sparse.primitives.pattern_product import product_pattern
@@ -48,3 +50,52 @@ def test_the_product_of_a_transpose_with_columns_far_apart(device, rng):
     assert np.array_equal(device.host(pattern.indptr), expected.indptr)
     assert np.array_equal(device.host(pattern.indices), expected.indices)
     assert relative_error(device.host(blocks), expected.data) < 1e-14
+
+
+def test_a_symmetric_product_is_mirrored(device, rng):
+    host, X = ragged(device, rng, 300, 45, (2, 3))  # so long rows that lanes share them
+    mirrored, sources = transposed(X.pattern)
+    pattern = product_pattern(mirrored, X.pattern)
+    product = block_product(Bsr(mirrored, X.blocks, sources), X, pattern, float, is_symmetric=True)
+    expected = (host.T @ host).tobsr((3, 3))
+    expected.sort_indices()
+    assert relative_error(device.host(product.blocks), expected.data) < 1e-14
+
+
+@pytest.mark.parametrize(
+    "kind", ["square", "oblong", "unsorted", "repeated", "wide indices", "empty"]
+)
+def test_bsr_is_unpacked_on_the_device(device, rng, monkeypatch, kind):
+    A, _ = ragged(device, rng, 70, 50, (2, 3) if kind == "oblong" else (2, 2))
+    if kind == "unsorted":
+        A.indices[:] = rng.permutation(50)[A.indices]
+    if kind == "repeated":
+        A.indices[:] = rng.integers(50, size=A.indices.size)
+    if kind == "wide indices":
+        A.indptr, A.indices = A.indptr.astype(np.int64), A.indices.astype(np.int64)
+    if kind == "empty":
+        A = sp.bsr_array(A.shape, blocksize=(2, 2))
+    expected, before = A.tocsr(), A.copy()
+    expected.sum_duplicates()
+    monkeypatch.setattr(sp.bsr_array, "tocsr", None)
+    matrix = read_matrix(A, device.backend)
+    assert np.array_equal(device.host(matrix.pattern.indptr), expected.indptr)
+    assert np.array_equal(device.host(matrix.pattern.indices), expected.indices)
+    assert np.array_equal(A.indices, before.indices)
+    assert np.array_equal(A.data, before.data)
+    assert ("2 x 2 blocks" in matrix.storage) == (kind in ("square", "unsorted", "wide indices"))
+    A.indices[:], A.data[:] = 0, np.nan  # the matrix has its own
+    x, y = rng.standard_normal(A.shape[1]), device.backend.empty(A.shape[0], np.float64)
+    matrix.apply(device.array(x), y)
+    assert np.allclose(device.host(y), expected @ x, rtol=0, atol=1e-13)
+
+
+@pytest.mark.parametrize("change", ["none", "above", "below", "within", "no mirror"])
+def test_the_symmetry_of_blocks(device, change):
+    A = gallery.solid(4, 3)[0].tolil()
+    places = {"above": (0, 3), "below": (11, 2), "within": (5, 4), "no mirror": (31, 0)}
+    if change in places:
+        A[places[change]] += 1e-6
+    text = str(Solver(A.tobsr((2, 2)), method="gmres", precond="none", device=device.name))
+    assert "2 x 2 blocks" in text
+    assert ("not symmetric" in text) == (change in places)
