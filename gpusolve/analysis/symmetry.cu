@@ -2,6 +2,7 @@
 // and of those that touch no identity row.
 #include "runtime/reduction.cuh"
 #include "sparse/entries.cuh"
+#include "sparse/formats/blocks.cuh"
 #include "sparse/formats/diagonals.cuh"
 
 template <class W>
@@ -44,5 +45,30 @@ KERNEL stencil_asymmetry(Index n, Form A, const W* diagonal, const double* other
         for (int k = (A.DIAGONALS + 1) / 2; k < A.DIAGONALS; ++k)
             if (const Index j = i + A.offsets[k]; j < n)
                 found.note(i, j, A.at(k, i, n), A.at(A.DIAGONALS - 1 - k, j, n));
+    result.finish(found.largest);
+}
+
+// `A` is the pattern of the full blocks that CSR's entries make. One search serves a whole block.
+template <class S, class V, class W>
+KERNEL block_asymmetry(Index n, S sizes, Entries A, const V* values, const W* diagonal,
+                       const double* others_size, Max<double, 2> result) {
+    constexpr int H = S::H;
+    Asymmetry<W> found{diagonal, others_size};
+    in_step(n, [&](Index k) {
+        const int i = A.rows[k], j = A.indices[k], mirror = A.find(j, i, true);
+        if (j < i && mirror >= 0) return;
+        const auto at = [&](int row, int block, int r, int c) {
+            const int begin = A.indptr[row], length = A.indptr[row + 1] - begin;
+            return values[(begin * (H - 1) + r * length + block) * H + c];
+        };
+        for (int r = 0; r < H; ++r) {
+            V own[H], other[H];
+#pragma unroll
+            for (int c = 0; c < H; ++c)
+                own[c] = at(i, k, r, c), other[c] = mirror < 0 ? V(0) : at(j, mirror, c, r);
+#pragma unroll
+            for (int c = 0; c < H; ++c) found.note(i * H + r, j * H + c, own[c], other[c]);
+        }
+    });
     result.finish(found.largest);
 }

@@ -7,6 +7,7 @@ import numpy as np
 from gpusolve.analysis.row_statistics import RowStatistics
 from gpusolve.blas.level1.norm import norm
 from gpusolve.runtime import Array, Max, jit, kernel, wide
+from gpusolve.sparse.formats.blocks import fixed_sizes
 from gpusolve.sparse.formats.diagonals import diagonal_entry
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.operator import Operator
@@ -25,6 +26,10 @@ def symmetry_of(A: Matrix, statistics: RowStatistics, is_sorted: bool) -> Symmet
     offsets = A.form.offsets[: len(A.form.values)] if A.is_stencil else None
     if offsets and offsets == tuple(-offset for offset in reversed(offsets)):
         device.run(stencil_asymmetry, A.shape[0], A.argument, *sizes, asymmetry)
+    elif graph := A.blocks:
+        size, blocks = A.shape[0] // graph.shape[0], device.struct(graph.entries())
+        block = fixed_sizes(device, size, size)
+        device.run(block_asymmetry, graph.size, block, blocks, A.values, *sizes, asymmetry)
     else:
         entries = (device.struct(A.pattern.entries()), A.values, is_sorted)
         device.run(largest_asymmetry, A.pattern.size, *entries, *sizes, asymmetry)
@@ -94,3 +99,35 @@ def largest_asymmetry(
             if gap > 0:
                 largest = _noting(largest, gap, i, j, diagonal, others_size)
     return largest
+
+
+@kernel()
+def block_asymmetry(
+    start: int,
+    stop: int,
+    sizes: Any,
+    A: Entries,
+    values: Array,
+    diagonal: Array,
+    others_size: Array,
+) -> tuple[float, float]:
+    size, indptr, largest = len(sizes[0]), A.indptr, (0.0, 0.0)
+    for row in rows_within(indptr, start, stop):
+        i = np.int64(row)
+        for k in range(indptr[i], indptr[i + 1]):
+            j = np.int64(A.indices[k])
+            mirror = find_entry(indptr, A.indices, j, i, True)
+            for r in range(size if j >= i or mirror < 0 else 0):
+                for c in range(size):
+                    gap = values[_place(indptr, size, i, k, r) + c]
+                    gap -= values[_place(indptr, size, j, mirror, c) + r] if mirror >= 0 else 0
+                    if gap != 0:
+                        ends = i * size + r, j * size + c
+                        largest = _noting(largest, abs(gap), *ends, diagonal, others_size)
+    return largest
+
+
+@jit
+def _place(indptr: Array, size: int, i: int, k: int, r: int) -> int:
+    """Where line r of block k, which is in row i, begins among CSR's values."""
+    return (indptr[i] * (size - 1) + r * (indptr[i + 1] - indptr[i]) + k) * size
