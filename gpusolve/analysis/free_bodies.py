@@ -51,6 +51,11 @@ class Bodies:
         return sum(X[:, k : k + 1] * shares[:, k][self.labels] for k in range(X.shape[1]))
 
 
+def supports_of(statistics: RowStatistics) -> Array:
+    """Whether each row resists a shift of all unknowns."""
+    return statistics.rows.sums != 0
+
+
 def free_motions(statistics: RowStatistics, vectors: Array) -> NullSpace | None:
     """The combinations of `vectors` that a real symmetric A maps to zero, to rounding."""
     A, bodies = statistics.matrix, Bodies(statistics.matrix)

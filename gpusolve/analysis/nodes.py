@@ -1,8 +1,9 @@
 """Finds the nodes of a system: the unknowns, one of each component, that share a place.
 
-Two kinds of evidence serve. Moving a body along one axis costs no force, so a row's entries cancel
-within each component, which a scalar problem's do not. And a node's rows have the same columns,
-unless zeros were dropped. Both are first tried on a sample of the rows.
+Three kinds of evidence serve, and all are first tried on a sample of the rows. Moving a body along
+one axis costs no force, so a row's entries cancel within each component, which a scalar problem's
+do not. A node's rows have the same columns, unless zeros were dropped. And a mesh so regular that
+it has zeros also has, in each row, entries that are each other's negatives.
 """
 
 from __future__ import annotations
@@ -25,6 +26,9 @@ SHORTEST_MEAN, SHORTEST_LONGEST = 8, 10  # rows; a plane body has 10 entries or 
 OWN_SUM, OTHER_SUM = 0.02, 1e-5  # of an absolute sum, to count as zero; a mass adds to the first
 LEAST_SCORE = 0.25  # components that cancel, in a mean row; a plate's reach 1/3 or more
 CLEARLY = 1.2  # better, for a less likely layout to win
+MISALIGNED = -10_000  # a row's score that rules a layout out
+PROBES, LEAST_OPPOSITES = 16, 4  # of a row's entries; a solid's have a negative in 30% or more
+LEAST_ALIKE_OR_OPPOSITE = 0.88  # of the rows; cubic elements of a scalar problem reach 0.8
 MOST_PADDING = 1.4  # slots for each unknown
 
 
@@ -34,7 +38,7 @@ class Nodes(NamedTuple):
     size: int
     rows: Array  # in each slot, or -1
     slots: Array  # of each row
-    components: Array  # of each row
+    components: Array  # of each row; None if they are not known, nor that A is a system at all
     layout: str  # for display
 
     @property
@@ -54,46 +58,53 @@ def find_nodes(
 ) -> Nodes | None:
     """None for a scalar problem that has no near-null vectors given."""
     A, facts, given = statistics.matrix, statistics.facts, hints.block_size
-    n, order = A.shape[0], numbering and numbering.order
+    n, blocks = A.shape[0], A.pattern.blocks
+    stored = n // blocks.shape[0] if blocks else 1  # SciPy's BSR may also hold a scalar problem
     has_long_rows = A.pattern.size >= SHORTEST_MEAN * n and facts.longest_row >= SHORTEST_LONGEST
+    may_be_system = hints.vectors is not None
     if given != 1 and (given or (has_long_rows and facts.coupling >= LEAST_COUPLING)):
-        sizes = [given] if given else [size for size in USUAL_SIZES if n % size == 0]
+        sizes = (
+            [given] if given else [k for k in sorted({*USUAL_SIZES, stored} - {1}) if n % k == 0]
+        )
         # A wrong layout can tie with the right one, which this order puts first.
         layouts = [Layout(size, 1) for size in sizes[::-1]] + [Layout(k, n // k) for k in sizes]
-        sample = _sample(A, layouts, order)
+        sample = _sample(A, layouts, numbering and numbering.order)
         layout = _best(layouts, sample.scores)
-        if given or (layout and sample.agrees_with(layout)):
+        if given or layout:
             return _regular(A, layout or layouts[0], numbering)
+        may_be_system |= stored > 1 or sample.is_like_a_solid
         size = int(np.median(sample.alike))
-        if 1 < size <= max(USUAL_SIZES) and (nodes := _by_pattern(A, size)):
+        if stored == 1 < size <= max(USUAL_SIZES) and (nodes := _by_pattern(A, size)):
             trial = [Layout(size, 1)]
             if hints or _best(trial, _sample(A, trial, nodes.components).scores):
                 return nodes
-        if layout:
-            return _regular(A, layout, numbering)
-    return None if hints.vectors is None else _regular(A, Layout(1, 1), numbering)
+            if may_be_system:
+                return nodes._replace(components=None)
+    if not may_be_system:
+        return None
+    return _regular(A, Layout(given or stored, 1), numbering)._replace(components=None)
 
 
 class Sample(NamedTuple):
-    labels: np.ndarray  # of the rows: their number in the caller's order
     alike: np.ndarray  # how many rows have the same columns
-    ranks: np.ndarray  # the row's place among those
+    opposites: np.ndarray  # the probed entries whose negative is in the row too
     scores: np.ndarray  # for each layout
 
-    def agrees_with(self, layout: Layout) -> bool:
-        """It does not where removed rows have shifted the nodes."""
-        is_shifted = self.ranks != self.labels // layout.run % layout.size
-        return not (is_shifted & (self.alike == layout.size)).any()
+    @property
+    def is_like_a_solid(self) -> bool:
+        is_in_node = (self.alike > 1) & (self.alike <= max(USUAL_SIZES))
+        is_like = is_in_node | (self.opposites >= LEAST_OPPOSITES)
+        return bool(is_like.mean() >= LEAST_ALIKE_OR_OPPOSITE)
 
 
 def _sample(A: Matrix, layouts: list[Layout], labels: Array) -> Sample:
-    device, pattern = A.device, A.pattern
-    found = device.empty((SAMPLE, len(layouts) + 3), np.int32)
-    tried = device.upload(np.array([*layouts, (1, 1)], np.int32))
+    device, pattern, count = A.device, A.pattern, len(layouts)
+    found = device.empty((SAMPLE, count + 2), np.int32)
+    tried = device.upload(np.array(layouts, np.int32).reshape(-1, 2))
     arrays = (pattern.indptr, pattern.indices, A.values, labels)
-    device.run(sample_rows, SAMPLE * len(tried), A.shape[0], *arrays, len(layouts), tried, found)
+    device.run(sample_rows, found.size, A.shape[0], *arrays, count, tried, found)
     table = device.download(found).T
-    return Sample(table[-3], table[-2], table[-1], table[:-3].mean(axis=1))
+    return Sample(table[-2], table[-1], table[:count].mean(axis=1))
 
 
 def _best(layouts: list[Layout], scores: np.ndarray) -> Layout | None:
@@ -163,6 +174,41 @@ def _label(labels: Array | None, i: int) -> int:
     return np.int64(labels[i])
 
 
+@jit
+def _opposites(row: Array) -> int:
+    count = 0
+    for probe in range(PROBES if len(row) else 0):
+        entry, is_matched = row[probe * len(row) // PROBES], False
+        for other in row:
+            is_matched |= abs(entry + other) < OTHER_SUM * abs(entry)
+        count += is_matched
+    return count
+
+
+@jit
+def _starts_nodes(columns: Array, labels: Array | None, size: int) -> bool:
+    """Whether the columns would fall into no fewer nodes if those began elsewhere."""
+    least = 0
+    for shift in range(size):
+        nodes, last = 0, -1
+        for j in columns:
+            node = (_label(labels, j) + shift) // size
+            nodes, last = nodes + (node != last), node
+        if nodes < least:
+            return False
+        least = least if shift else nodes
+    return True
+
+
+@jit
+def _repeats_a_node(columns: Array, labels: Array | None, run: int) -> bool:
+    for k in range(len(columns)):
+        for earlier in columns[:k]:
+            if (_label(labels, columns[k]) - _label(labels, earlier)) % run == 0:
+                return True
+    return False
+
+
 @kernel()
 def sample_rows(
     start: int,
@@ -177,23 +223,31 @@ def sample_rows(
     found: Array,
 ) -> None:
     for item in range(np.int64(start), np.int64(stop)):
-        place, trial = divmod(item, count + 1)
-        i, size, run = scramble(place + 1) % rows, layouts[trial, 0], layouts[trial, 1]
-        if trial == count:
-            _, found[place, count + 2], found[place, count + 1] = _alike(indptr, indices, i, 1)
-            found[place, count] = _label(labels, i)
+        place, trial = divmod(item, count + 2)
+        i = scramble(place + 1) % rows
+        columns, row = indices[indptr[i] : indptr[i + 1]], values[indptr[i] : indptr[i + 1]]
+        if trial >= count:
+            found[place, trial] = (
+                _opposites(row) if trial > count else _alike(indptr, indices, i, 1)[2]
+            )
             continue
+        size, run = layouts[trial, 0], layouts[trial, 1]
         own, score, is_held = _label(labels, i) // run % size, 0, False
         for component in range(size):
             total = absolute = 0.0
-            for k in range(indptr[i], indptr[i + 1]):
-                if _label(labels, indices[k]) // run % size == component:
-                    total, absolute = total + values[k], absolute + abs(values[k])
+            for k in range(len(row)):
+                if _label(labels, columns[k]) // run % size == component:
+                    total, absolute = total + row[k], absolute + abs(row[k])
             if component == own:
                 is_held = abs(total) > OWN_SUM * absolute
             else:
                 score += abs(total) < OTHER_SUM * absolute
-        found[place, trial] = 0 if is_held else score
+        score = 0 if is_held else score
+        if run == 1:
+            is_aligned = _starts_nodes(columns, labels, size)
+        else:
+            is_aligned = score == 0 or _repeats_a_node(columns, labels, run)
+        found[place, trial] = score if is_aligned else MISALIGNED
 
 
 @kernel()

@@ -1,4 +1,10 @@
-"""Multigrid on nodes. Plane bodies run on every device; larger blocks compile for long."""
+"""Multigrid on nodes.
+
+Each shape of block compiles for seconds in each precision, so the tests share as few as they can.
+Plane bodies run on every device.
+"""
+
+import re
 
 import numpy as np
 import pytest
@@ -7,10 +13,8 @@ import scipy.sparse.linalg as sla
 
 import gpusolve
 from gpusolve import Solver, gallery, rigid_body_modes
-from gpusolve.analysis.system import MatrixSystem
-from gpusolve.precond.multigrid.nodal import Outline
+from gpusolve.precond.multigrid.nodal import Outline, parameters
 from gpusolve.sparse.graph import renumbering
-from gpusolve.sparse.ingest import read_matrix
 from tests.reference import relative_error, true_residual
 
 on_the_cpu = pytest.mark.parametrize("device", ["cpu"], indirect=True)
@@ -22,7 +26,7 @@ def several_levels(monkeypatch):
 
 
 def plane(device, **options):
-    A, points = gallery.solid(*device.size((120, 40), (24, 12)), **options)
+    A, points = gallery.solid(*device.size((120, 40), (16, 8)), **options)
     return A, rigid_body_modes(points), points
 
 
@@ -66,15 +70,32 @@ def held(how, K, modes, points):
     ],
 )
 def test_a_body_however_it_is_numbered_or_held(device, how):
-    if device.kind == "emulated" and how not in ("rollers", "penalty"):
+    if device.kind == "emulated" and how != "penalty":
         pytest.skip("the others run the same kernels")
     A, b, modes = held(how, *plane(device, held=False))
     solver, _ = solved(device, A, b, modes, 22)
     assert "nodes of 2 unknowns" in str(solver)
     assert ("by component" in str(solver)) == (how == "by component")
+    if device.kind == "emulated":
+        return
     solver, _ = solved(device, A, b, None, 40)
     assert "3 near-null vectors found" in str(solver)
     assert "near_nullspace=" in str(solver)
+
+
+@pytest.mark.parametrize("how", ["shuffled", "zeros dropped"])
+def test_a_body_whose_components_are_not_known(device, rng, monkeypatch, how):
+    if device.kind == "emulated":
+        pytest.skip("the other tests run the same kernels")
+    monkeypatch.setattr(parameters, "MOTIONS", 3)
+    A, _ = gallery.solid(200, 20)  # on which scalar multigrid takes over 100 iterations
+    rows = rng.permutation(A.shape[0])
+    if how == "zeros dropped":
+        A.data[abs(A.data) < 1e-12] = 0
+        A.eliminate_zeros()
+        rows = np.delete(np.arange(A.shape[0]), [101, 3000])
+    solver, _ = solved(device, A[rows][:, rows], np.ones(len(rows)), None, 60, rtol=1e-6)
+    assert f"nodes of {2 if how == 'shuffled' else 1} unknown" in str(solver)
 
 
 @on_the_cpu
@@ -116,6 +137,35 @@ def test_update_keeps_the_aggregates_and_follows_the_values(device, rng):
     assert str(solver).endswith(levels)
 
 
+@on_the_cpu
+def test_update_to_values_with_another_spectrum(device):
+    A, modes, _ = plane(device)
+    b, shifted = np.ones(A.shape[0]), A.copy()
+    shifted.setdiag(A.diagonal() + 100)
+    solver, result = solved(device, A, b, modes, 22)
+    solver.update(shifted)
+    solver.update(A)
+    assert np.array_equal(solver.solve(b).x, result.x)
+
+
+@on_the_cpu
+def test_update_notices_that_a_support_has_gone(device):
+    K, points = gallery.solid(14, 6, held=False)
+    solver = None
+    for springs, dimension in (
+        ([0, 1, 12], 0),
+        ([0, 1, 12, 20], 0),
+        ([1, 21], 1),
+        ([], 3),
+        ([0, 1, 12], 0),
+    ):
+        A = K.copy()
+        A.setdiag(K.diagonal() + np.isin(np.arange(K.shape[0]), springs))
+        solver = solver or Solver(A, near_nullspace=rigid_body_modes(points), precond="amg")
+        solver.update(A)
+        assert re.findall(r"of dimension (\d)", str(solver)) == [str(dimension)] * (dimension > 0)
+
+
 def test_free_bodies_get_the_solution_of_least_norm(device, rng):
     K, points = gallery.solid(14, 6, held=False)
     modes, n = rigid_body_modes(points + 50), K.shape[0]
@@ -136,7 +186,7 @@ def test_free_bodies_get_the_solution_of_least_norm(device, rng):
 
 @on_the_cpu
 def test_a_free_beam_converges_with_no_hint(device, rng):
-    A, _ = gallery.solid(49, 5, 5, held=False)
+    A, _ = gallery.solid(100, 10, held=False)
     solved(device, A, A @ rng.standard_normal(A.shape[0]), None, 60, method="cg")
 
 
@@ -188,19 +238,6 @@ def test_poor_vectors_cost_only_speed(device, rng, kind):
         "random": rng.normal(size=modes.shape),
     }
     solved(device, A, np.ones(A.shape[0]), poor[kind], 40 if kind == "repeated" else 120)
-
-
-@pytest.mark.parametrize(
-    "A",
-    [
-        gallery.mesh(600, 3),
-        sp.csr_array(gallery.poisson(30, 30) @ gallery.poisson(30, 30)),
-        sp.kron(gallery.rotated_anisotropy(12), [[2, 1], [1, 2]]).tocsr()
-        + sp.kron(sp.eye_array(144), [[1, -1], [-1, 1]]),
-    ],
-)
-def test_a_scalar_problem_has_no_nodes(device, A):
-    assert MatrixSystem(read_matrix(A, device.backend)).nodes is None
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ LANES_A_ROW = 8
 
 def graph_of(nodes: Nodes, A: Pattern) -> Pattern:
     """Which nodes are linked."""
+    if A.blocks and nodes.rows is nodes.slots and A.blocks.shape[0] == nodes.total:
+        return A.blocks
     starts = A.device.xp.arange(0, nodes.rows.size + 1, nodes.size, dtype=np.int32)
     rows = Pattern(A.device, A.shape[0], starts, nodes.rows)
     return product_pattern(rows, A, nodes.slots // np.int32(nodes.size), nodes.total)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from functools import partial
 from itertools import count, pairwise
 from typing import Any
 
@@ -33,36 +34,45 @@ class NodalHierarchy:
         self.outline, self.real, self.device = outline, np.dtype(real), outline.graph.device
         self.finest = Finest(outline.nodes, outline.graph)
         self.levels: list[Any] = []
+        self.largest: list[float] = []  # eigenvalue of each level
         self._inverse = BlockInverse()
 
     def factor(self, system: MatrixSystem, finest_largest: float | None = None) -> None:
-        """Takes A's values. The finest level's largest eigenvalue may be known from before."""
-        scaled, self.largest = self.finest.take(system, self.outline.vectors), list[float]()
+        """Takes A's values. The finest level's largest eigenvalue may be known from before.
+
+        The sweeps need each level's, but a prolongator does as well with that of the last values.
+        So an update need not wait for the device on every level.
+        """
+        scaled, estimates = self.finest.take(system, self.outline.vectors), []
         for depth in count():
             step = self.outline.step(scaled, depth)
-            A = self.levels[depth].A if depth < len(self.levels) else self._matrix_for(scaled)
-            is_inverted = step is None and A.shape[0] <= self.outline.dense_limit
-            A.fill(scaled.A.blocks)
-            known = 1.0 if is_inverted else None if depth else finest_largest
-            self.largest.append(largest := known or largest_eigenvalue(A))
             if depth == len(self.levels):
-                self.levels.append(self._level(A, step))
-            self.levels[depth].smoother.inverse_l1.fill(1 / largest)
+                self.levels.append(self._level(scaled, step))
+            A, _, transfer = self.levels[depth]
+            A.fill(scaled.A.blocks)
+            is_inverted = step is None and A.shape[0] <= self.outline.dense_limit
+            known = 1.0 if is_inverted else None if depth else finest_largest
+            estimates.append(partial(float, known) if known else largest_eigenvalue(A))
             if step is None:
                 break
-            scaled = self.levels[depth].transfer.galerkin((scaled, largest))
+            scaled = transfer.galerkin(
+                (scaled, self.largest[depth] if self.largest else estimates[-1]())
+            )
         if is_inverted:
             self._inverse.take(scaled.A, parameters.SHIFT)
         self.coarsest = self._inverse if is_inverted else CoarseSolver()
         self.smallest_eigenvalue = self._smallest_eigenvalue() if is_inverted else 1.0
+        before, self.largest = self.largest, [estimate() for estimate in estimates]
+        for level, largest in zip(self.levels, self.largest, strict=True):
+            level.smoother.inverse_l1.fill(1 / largest)
+        if before and not np.allclose(before, self.largest, rtol=parameters.MOST_DRIFT):
+            self.largest = []
+            self.factor(system)
 
-    def _matrix_for(self, scaled: Scaled) -> BlockMatrix:
-        size = scaled.A.blocks.shape[1]
-        return BlockMatrix(scaled.A.pattern, size, size, self.real)
-
-    def _level(self, A: BlockMatrix, step: Patterns | None) -> Level:
+    def _level(self, scaled: Scaled, step: Patterns | None) -> Level:
         """On a scaled level, sweeps with one over the largest eigenvalue are Chebyshev's."""
-        recipe = self.outline.recipe
+        recipe, size = self.outline.recipe, scaled.A.blocks.shape[1]
+        A = BlockMatrix(scaled.A.pattern, size, size, self.real)
         smoother = L1Jacobi(A, self.device.empty(A.shape[0], self.real), recipe.sweeps)
         transfer: Any = step and SmoothedAggregation(step, recipe, self.real)
         return Level(A, smoother, transfer)

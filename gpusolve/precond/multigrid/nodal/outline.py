@@ -9,6 +9,7 @@ from gpusolve.analysis.system import MatrixSystem
 from gpusolve.precond.multigrid.nodal import parameters
 from gpusolve.precond.multigrid.nodal.aggregation import aggregate
 from gpusolve.precond.multigrid.nodal.finest import graph_of
+from gpusolve.precond.multigrid.nodal.relaxation import has_several_fields
 from gpusolve.precond.multigrid.nodal.transfer import Patterns, Scaled
 from gpusolve.precond.multigrid.parameters import LARGE_DENSE, SMALL_DENSE
 from gpusolve.runtime import Array
@@ -83,11 +84,19 @@ def outline_of(system: MatrixSystem) -> Outline | None:
     """None if A is better left to scalar multigrid, which also inverts a small one."""
     if system.n <= SMALL_DENSE or not suits_nodes(system) or (nodes := system.nodes) is None:
         return None
+    given, size, pattern = system.hints.vectors, nodes.size, system.matrix.pattern
+    if given is not None:
+        count = given.shape[1]
+    elif nodes.components is not None:
+        count = size + min(size * (size - 1) // 2, 3, LARGEST_BLOCK - size)  # with the rotations
+    elif has_several_fields(system):
+        count = max(parameters.MOTIONS, size)
+    else:
+        return None
     system.keep_only_csr()
-    given, size = system.hints.vectors, nodes.size
-    rotations = min(size * (size - 1) // 2, 3, LARGEST_BLOCK - size)
-    count = size + rotations if given is None else given.shape[1]
-    graph = graph_of(nodes, system.matrix.pattern)
+    graph = graph_of(nodes, pattern)
+    if size > 1 and nodes.rows is nodes.slots and graph.size * size**2 == pattern.size:
+        pattern.blocks = pattern.blocks or graph
     is_shell = size >= 3 and count < 2 * size and graph.size <= parameters.THIN * nodes.total
     by_size = {1: parameters.SCALAR, 2: parameters.PLANE}
     recipe = parameters.SHELL if is_shell else by_size.get(size, parameters.SOLID)

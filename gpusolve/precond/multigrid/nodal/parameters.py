@@ -31,6 +31,7 @@ HUB_ROW, HUB_SHARE = 2000, 20  # entries, and times the mean: a smoothed P would
 CPU_DENSE = 400  # rows of the level that the CPU inverts
 LANCZOS_STEPS = 10  # enough to notice a single eigenvalue that the sweeps would amplify
 MARGIN = 1.03  # on their estimate of the largest eigenvalue, which is too low
+MOST_DRIFT = 0.3  # of that eigenvalue in an update, for a prolongator to do with the last one
 
 # The cycle
 REVISIT = 1.35  # the weight of each of two visits; it must stay below 2
@@ -49,11 +50,17 @@ WIDEST_FOR_SINGLE = 1e60  # the largest diagonal entry over the smallest
 
 # Without near-null vectors
 class Sieve(NamedTuple):
-    slow: float  # an error of which a cycle removes less than this share is kept as a vector
-    cycles: int
+    slow: float  # an error of which a step removes less than this share is kept as a vector
+    steps: int
 
 
 # Both leave 0.3% of the other errors; leaving 8% doubles the iterations. The second round's vectors
 # are better rough, since smooth ones would be alike on each aggregate.
 FIRST_SIEVE, SECOND_SIEVE = Sieve(0.07, 12), Sieve(0.2, 7)
 SLENDER = 2e-3  # the share of its stiffness that the softest motion keeps, once it may rotate
+
+# Without components either
+SWEEPS_SIEVE = Sieve(0.02, 36)
+LEAST_SMOOTH = 2e-4  # of a random vector; those sweeps leave 5e-5 where nothing is smooth
+APART = 0.3  # the mean |a − b| / (|a| + |b|) of linked unknowns: 0.1 to 0.25, or 0.35 up in a solid
+MOTIONS = 6  # a solid's; a plane body's three could not be told from them in advance

@@ -47,9 +47,9 @@ template <class S, class V>
 KERNEL scale_blocks(Index n, S sizes, Entries pattern, const double* left, const double* right,
                     V* blocks, float* strengths) {
     constexpr int H = S::H, W = S::W;
-    for (Index k : my_items(n)) {
-        const Index i = pattern.rows[k], j = pattern.indices[k];
-        V* block = blocks + k * (H * W);
+    for (Index item : my_items_by_warp(n)) {
+        const Index k = min(item, n - 1), i = pattern.rows[k], j = pattern.indices[k];
+        const V* block = blocks + k * (H * W);
         double a[H][W], squares = 0;
         for (int r = 0; r < H; ++r) {
             double line[W];
@@ -72,7 +72,8 @@ KERNEL scale_blocks(Index n, S sizes, Entries pattern, const double* left, const
         }
         for (int r = 0; r < H; ++r)
 #pragma unroll
-            for (int c = 0; c < W; ++c) block[r * W + c] = a[r][c], squares += a[r][c] * a[r][c];
+            for (int c = 0; c < W; ++c) squares += a[r][c] * a[r][c];
+        store_blocks(blocks, item < n ? int(k) : -1, a);
         if (strengths) strengths[k] = i == j ? 0 : sqrt(squares / H);
     }
 }

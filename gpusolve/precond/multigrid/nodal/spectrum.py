@@ -1,5 +1,8 @@
 """The largest eigenvalue of a level, which sets the weights of its sweeps."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 
 from gpusolve.precond.multigrid.nodal.parameters import LANCZOS_STEPS, MARGIN
@@ -10,8 +13,11 @@ from gpusolve.sparse.pattern import scramble
 EXHAUSTED = 1e-10  # a squared norm that only rounding left
 
 
-def largest_eigenvalue(A: Matrix) -> float:
-    """From a few steps of Lanczos's method, for an A with ones on its diagonal."""
+def largest_eigenvalue(A: Matrix) -> Callable[[], float]:
+    """Launches a few steps of Lanczos's method, for an A with ones on its diagonal.
+
+    What it returns waits for them, and gives the estimate.
+    """
     device, n = A.device, A.shape[0]
     v, y, previous = (device.empty(n, A.dtype) for _ in range(3))
     vv, vy = Sum(device, 1, A.dtype), Sum(device, 1, A.dtype)
@@ -23,7 +29,10 @@ def largest_eigenvalue(A: Matrix) -> float:
 
     device.run(lanczos_start, n, previous, v, vv)
     device.perform(*device.record(step) * LANCZOS_STEPS)
-    alphas, betas = device.download(tridiagonal)
+    return cache(lambda: _estimate(*device.download(tridiagonal)))
+
+
+def _estimate(alphas: np.ndarray, betas: np.ndarray) -> float:
     if not np.isfinite(alphas @ betas):  # A is far from definite, as CG will find
         return 1.0
     return MARGIN * max(float(np.linalg.eigvalsh(np.diag(alphas) + np.diag(betas[1:], -1))[-1]), 1)

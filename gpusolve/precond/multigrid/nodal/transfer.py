@@ -87,7 +87,7 @@ class SmoothedAggregation(Transfer):
         # Products in single precision would drown the little energy that bending has.
         AP, level.A = block_product(level.A, P, patterns.AP, np.float64), None
         R = Bsr(patterns.R, P.blocks, patterns.sources)
-        RAP = block_product(R, AP, patterns.coarse, np.float64)
+        RAP = block_product(R, AP, patterns.coarse, np.float64, is_symmetric=True)
         del AP
         coarse = Scaled(RAP, vectors, parameters.NO_ENERGY)
         scale_columns(P, coarse.factors)
