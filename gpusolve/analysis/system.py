@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpusolve.analysis.free_bodies import free_motions
+from gpusolve.analysis.free_bodies import free_motions, supports_of
 from gpusolve.analysis.hints import NO_HINTS, Hints, read_hints
 from gpusolve.analysis.nodes import Nodes, find_nodes
 from gpusolve.analysis.nullspace import NullSpace, constant_on, read_basis, spanned_by
@@ -95,8 +95,13 @@ class MatrixSystem(System):
         nullspace: Any = None,
         numbering: Numbering | None = None,
         hints: Hints = NO_HINTS,
+        supports: Array = None,
     ) -> None:
-        """With a `numbering`, the matrix is in that order, as `hints` and all vectors are."""
+        """With a `numbering`, the matrix is in that order, as `hints` and all vectors are.
+
+        `supports` are the rows that held all its bodies before an update.
+        """
+        self._supports = supports
         self.device, self.n, self.dtype = matrix.device, check_square(matrix.shape), matrix.dtype
         self.matrix, self.numbering, self.hints = matrix, numbering, hints
         statistics = RowStatistics(matrix)
@@ -127,7 +132,10 @@ class MatrixSystem(System):
     def _with_free_motions(self, verdict: Verdict) -> Verdict:
         if self.hints.vectors is None or not self.hermitian or self.dtype.kind != "f":
             return verdict
-        free = free_motions(verdict.statistics, self.hints.vectors)
+        before, now = self._supports, supports_of(verdict.statistics)
+        is_still_held = before is not None and not verdict.nullspace and not (before > now).any()
+        free = None if is_still_held else free_motions(verdict.statistics, self.hints.vectors)
+        self._supports = None if free else now
         is_wider = free and free.project.dimension > verdict.dimension
         return Verdict(verdict.statistics, free) if is_wider else verdict
 
@@ -149,7 +157,7 @@ class MatrixSystem(System):
                 "zero as stored zeros, or make a new Solver"
             )
         matrix = Matrix.csr(old.pattern, matrix.values).fastest()
-        return MatrixSystem(matrix, nullspace, self.numbering, self.hints)
+        return MatrixSystem(matrix, nullspace, self.numbering, self.hints, self._supports)
 
     def move_into(self, old: MatrixSystem) -> bool:
         """Moves its values to where launches recorded for `old` read them, if those suit it."""
