@@ -242,12 +242,16 @@ def sample_rows(
                 is_held = abs(total) > OWN_SUM * absolute
             else:
                 score += abs(total) < OTHER_SUM * absolute
-        score = 0 if is_held else score
-        if run == 1:
-            is_aligned = _starts_nodes(columns, labels, size)
+        if is_held or not score:
+            found[place, trial] = 0
+        elif (
+            _starts_nodes(columns, labels, size)
+            if run == 1
+            else _repeats_a_node(columns, labels, run)
+        ):
+            found[place, trial] = score
         else:
-            is_aligned = score == 0 or _repeats_a_node(columns, labels, run)
-        found[place, trial] = score if is_aligned else MISALIGNED
+            found[place, trial] = MISALIGNED
 
 
 @kernel()

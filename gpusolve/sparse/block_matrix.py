@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from gpusolve.runtime import Array, Gpu, Kernel
-from gpusolve.sparse.formats.blocks import Blocks, fixed_sizes, lay_out
+from gpusolve.sparse.formats.blocks import Blocks, block_rows, fixed_sizes, lay_out
 from gpusolve.sparse.matrix import Extent, Matrix
 from gpusolve.sparse.pattern import Pattern
+from gpusolve.sparse.products import Computed
 
 
 class BlockMatrix(Matrix):
@@ -24,17 +25,17 @@ class BlockMatrix(Matrix):
         in_planes = isinstance(self.device, Gpu)
         shape = (height, width, pattern.size) if in_planes else (pattern.size, height, width)
         self.values = self.device.empty(shape, dtype)
-        self._blocks_argument = None
+        self._argument: Any = None
+        self._sizes = fixed_sizes(self.device, height, width)
 
     def fill(self, blocks: Array, sources: Array | None = None) -> None:
         """Takes `blocks`, or the transposes of `blocks[sources]`."""
-        sizes = fixed_sizes(self.device, *self.block)
-        self.device.run(lay_out, self.pattern.size, sizes, blocks, sources, self.values)
+        self.device.run(lay_out, self.pattern.size, self._sizes, blocks, sources, self.values)
 
     def for_columns(self, width: int) -> BlockMatrix:
         wider = copy.copy(self)
         wider.shape, wider._width = (self.shape[0] * width, self.shape[1] * width), width
-        wider._blocks_argument = None
+        wider._argument = None
         return wider
 
     @property
@@ -42,4 +43,13 @@ class BlockMatrix(Matrix):
         return "{} x {} blocks".format(*self.block)
 
     def run(self, kernel: Kernel, x: Array, *arguments: Any) -> None:
-        self._run_blocks(Blocks, self.pattern, kernel, x, arguments)
+        device, pattern, width = self.device, self.pattern, self._width
+        if isinstance(device, Gpu):
+            A = self._argument = self._argument or Blocks.of(device, pattern, self.values, width)
+            device.run(kernel, A.fields.lanes, A, x, *arguments)
+            return
+        # Apart from the product, the kernel is then compiled once for all shapes of block.
+        y, columns = device.empty(self.shape[0], x.dtype), width if width > 1 else None
+        graph, values = (pattern.indptr, pattern.indices), self.values.reshape(-1)
+        device.run(block_rows, pattern.size + 1, self._sizes, *graph, values, columns, x, y)
+        device.run(kernel, y.size, Computed(y), x, *arguments)

@@ -8,14 +8,14 @@ import numpy as np
 
 from gpusolve.runtime import WARP, Array, Gpu, Kernel, Sum
 from gpusolve.sparse import products
-from gpusolve.sparse.formats.blocks import Blocks, BlocksInRows, block_rows, fixed_sizes, team_bits
+from gpusolve.sparse.formats.blocks import BlocksInRows
 from gpusolve.sparse.formats.columns import Columns
 from gpusolve.sparse.formats.csr import Csr
 from gpusolve.sparse.formats.diagonals import Diagonals
 from gpusolve.sparse.formats.stencil import as_diagonals
 from gpusolve.sparse.operator import Operator
 from gpusolve.sparse.pattern import PIECE, Pattern
-from gpusolve.sparse.products import Computed, sum_pieces
+from gpusolve.sparse.products import sum_pieces
 
 
 class Extent(NamedTuple):
@@ -41,7 +41,6 @@ class Matrix(Operator):
         self.dtype = np.dtype(np.float32) if form.values is None else form.values.dtype
         self._pieces = pattern.pieces if isinstance(form, Csr) else None
         self._argument: Any = None
-        self._blocks_argument: Any = None
 
     @classmethod
     def csr(cls, pattern: Pattern, values: Array | None, row_sums: Array | None = None) -> Matrix:
@@ -67,7 +66,7 @@ class Matrix(Operator):
         for source, target in zip(self.form, old.form, strict=True):
             if source is not target and not isinstance(source, tuple):
                 self.device.copy(source, target)
-        self.form, self._argument, self._blocks_argument = old.form, old._argument, None
+        self.form, self._argument = old.form, old._argument
         self.values = self.values if self.is_stencil else old.values
         return True
 
@@ -81,7 +80,7 @@ class Matrix(Operator):
 
     @property
     def blocks(self) -> Pattern | None:
-        """The pattern of the full blocks by which products read CSR's values, if they do."""
+        """The pattern of the full square blocks that plain CSR's values make, if that is known."""
         is_plain = isinstance(self.form, Csr) and self.form.row_sums is None and self._width == 1
         return self.pattern.blocks if is_plain and self.values is not None else None
 
@@ -108,8 +107,10 @@ class Matrix(Operator):
     def run(self, kernel: Kernel, x: Array, *arguments: Any) -> None:
         """Runs a kernel that begins with `(n, A, x)` and is built on the product A·x."""
         device, pieces = self.device, self._pieces
-        if graph := self.blocks:
-            self._run_blocks(BlocksInRows, graph, kernel, x, arguments)
+        if (graph := self.blocks) and isinstance(device, Gpu):
+            size = self.shape[0] // graph.shape[0]
+            A = BlocksInRows.of(device, graph, self.values.reshape(size, size, -1), 1)
+            device.run(kernel, A.fields.lanes, A, x, *arguments)
             return
         if pieces is None or not isinstance(self.form, Csr) or not isinstance(device, Gpu):
             device.run(kernel, self.shape[0], self.argument, x, *arguments)
@@ -118,31 +119,6 @@ class Matrix(Operator):
         A = self._as_argument(self.form._replace(piece_sums=sums))
         device.run(sum_pieces, len(pieces) * WARP, A, x, pieces)
         device.run_overlapping(kernel, self.shape[0], A, x, *arguments)
-
-    def _run_blocks(
-        self, form: type[Blocks], graph: Pattern, kernel: Kernel, x: Array, arguments: Any
-    ) -> None:
-        device, width, arrays = self.device, self._width, (graph.indptr, graph.indices)
-        block = [
-            whole // (width * part) for whole, part in zip(self.shape, graph.shape, strict=True)
-        ]
-        if isinstance(device, Gpu):
-            if self._blocks_argument is None:
-                values, bits = (
-                    self.values.reshape(*block, graph.size),
-                    team_bits(device, graph, width),
-                )
-                self._blocks_argument = device.struct(
-                    form(*arrays, values, graph.size, width, bits)
-                )
-            lanes = graph.shape[0] * width << self._blocks_argument.fields.team_bits
-            device.run(kernel, lanes, self._blocks_argument, x, *arguments)
-            return
-        # Apart from the product, the kernel is then compiled once for all shapes of block.
-        y, sizes = device.empty(self.shape[0], x.dtype), fixed_sizes(device, *block)
-        layout = self.values.reshape(-1), form is BlocksInRows or None, width if width > 1 else None
-        device.run(block_rows, graph.size + 1, sizes, *arrays, *layout, x, y)
-        device.run(kernel, y.size, Computed(y), x, *arguments)
 
     def apply(self, x: Array, y: Array) -> None:
         self.run(products.product, x, y)

@@ -66,7 +66,11 @@ def test_stored_blocks_give_way_to_the_values(device, stored):
 
 def test_stored_blocks_are_nodes_if_the_values_show_none(device, rng):
     A, points = gallery.solid(24, 12)
-    turns = sp.block_diag(list(np.linalg.qr(rng.standard_normal((len(points), 2, 2)))[0]))
+    axes, each = (
+        np.linalg.qr(rng.standard_normal((len(points), 2, 2)))[0],
+        np.arange(len(points) + 1),
+    )
+    turns = sp.bsr_array((axes, each[:-1], each))
     outline = outline_of(system_of((turns @ A @ turns.T).tobsr((2, 2)), device))
     assert (outline.nodes.size, outline.nodes.layout) == (2, "")
 

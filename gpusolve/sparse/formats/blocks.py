@@ -30,12 +30,23 @@ class Blocks(NamedTuple):
         in_rows = int(isinstance(self, BlocksInRows))
         return template("Blocks", cuda_type(self.values), *self.values.shape[:2], in_rows)
 
+    @classmethod
+    def of(cls, device: Gpu, graph: Pattern, values: Array, columns: int) -> Any:
+        """As a kernel takes it."""
+        bits = _team_bits(device, graph, columns)
+        return device.struct(cls(graph.indptr, graph.indices, values, graph.size, columns, bits))
+
+    @property
+    def lanes(self) -> int:
+        """The items of a kernel."""
+        return int(self.indptr.size - 1) * self.columns << self.team_bits
+
 
 class BlocksInRows(Blocks):
-    """Its values are those of CSR."""
+    """Its values are those of CSR. The CPU would gain only 5% from that."""
 
 
-def team_bits(device: Gpu, graph: Pattern, columns: int) -> int:
+def _team_bits(device: Gpu, graph: Pattern, columns: int) -> int:
     """Small teams waste fewer lanes, but a small matrix needs large ones to fill the card."""
     rows, card = max(graph.shape[0], 1), device.card
     mean, to_fill = graph.size / rows, card.multiprocessors * card.threads / (rows * columns)
@@ -106,7 +117,6 @@ def block_rows(
     indptr: Array,
     indices: Array,
     values: Array,
-    in_rows: bool | None,
     columns: int | None,
     x: Array,
     y: Array,
@@ -114,21 +124,17 @@ def block_rows(
     """y = A·x. Its items are the blocks and one more, so that the last rows may be empty."""
     height, width, step = len(sizes[0]), np.uint64(len(sizes[1])), _or_one(columns)
     for i in rows_within(indptr, start, stop):
-        begin, down, along = np.uint64(0), width, np.uint64(height) * width
-        if in_rows is not None:
-            begin = np.uint64(indptr[i]) * np.uint64(height - 1) * width
-            down, along = np.uint64(len(entries_of(indptr, i))) * width, width
         for column in range(step):
             for r in range(0, height, 3):  # three sums at a time stay in registers
                 first = second = third = y.dtype.type(0)
                 for k in entries_of(indptr, i):
-                    line = begin + k * along + np.uint64(r) * down
+                    line = (k * np.uint64(height) + np.uint64(r)) * width
                     j = np.uint64(indices[k]) * width * step + column
                     first += _line_times(values, line, width, x, j, step)
                     if r + 1 < height:
-                        second += _line_times(values, line + down, width, x, j, step)
+                        second += _line_times(values, line + width, width, x, j, step)
                     if r + 2 < height:
-                        third += _line_times(values, line + down + down, width, x, j, step)
+                        third += _line_times(values, line + width + width, width, x, j, step)
                 place = (i * np.uint64(height) + np.uint64(r)) * step + column
                 y[place] = first
                 if r + 1 < height:

@@ -5,12 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpusolve.runtime import WARP, Array, Gpu, kernel
+from gpusolve.runtime import Array, Gpu, kernel
 from gpusolve.sparse.formats.blocks import fixed_sizes
 from gpusolve.sparse.pattern import Entries, Pattern, entries_of, find_entry, rows_within
-
-AT_ONCE = 8  # searches that a lane has in flight: one at a time would wait for each of its loads
-SEARCHES_A_LANE = 32  # fewer, and adding up a team's parts costs more than it saves
 
 
 class Bsr(NamedTuple):
@@ -30,19 +27,20 @@ def block_product(
     shift: float = 0.0,
     is_symmetric: bool = False,
 ) -> Bsr:
-    """(scale·X + shift·I)·Y. The rows of Y and of `pattern` are sorted, and X has a diagonal.
+    """(scale·X + shift·I)·Y. The rows of Y and of `pattern` are sorted.
 
+    For a `shift`, X has a diagonal and no `sources`.
     If the product `is_symmetric`, only half of it is worked out.
     """
     device, (inner, width) = pattern.device, Y.blocks.shape[1:]
     height = X.blocks.shape[1 if X.sources is None else 2]
     blocks = device.empty((pattern.size, height, width), dtype)
-    bits = _team_bits(device, X.pattern, pattern.size) if isinstance(device, Gpu) else 0
+    team = 2 ** (width - 1).bit_length() if isinstance(device, Gpu) else 1
     entries = device.struct(pattern.entries())
     device.run(
         multiply_blocks,
-        pattern.size << bits,
-        *(fixed_sizes(device, height, width, inner), bits, is_symmetric),
+        pattern.size * team,
+        *(fixed_sizes(device, height, width, inner), is_symmetric),
         *(scale, shift, X.pattern.indptr, X.pattern.indices, X.blocks.reshape(-1), X.sources),
         *(Y.pattern.indptr, Y.pattern.indices, Y.blocks.reshape(-1)),
         *(entries, blocks.reshape(-1)),
@@ -52,20 +50,11 @@ def block_product(
     return Bsr(pattern, blocks)
 
 
-def _team_bits(device: Gpu, X: Pattern, blocks: int) -> int:
-    """A coarse level has long rows, and too few blocks to fill the card."""
-    mean, card = X.size / max(X.shape[0], 1), device.card
-    to_fill = card.multiprocessors * card.threads / max(blocks, 1)
-    lanes = max(mean / SEARCHES_A_LANE, min(mean / AT_ONCE, to_fill), 1)
-    return round(np.log2(min(lanes, WARP)))
-
-
 @kernel()
 def multiply_blocks(
     start: int,
     stop: int,
     sizes: Any,
-    team_bits: int,
     only_upper: bool,
     scale: float,
     shift: float,

@@ -53,7 +53,7 @@ def test_the_product_of_a_transpose_with_columns_far_apart(device, rng):
 
 
 def test_a_symmetric_product_is_mirrored(device, rng):
-    host, X = ragged(device, rng, 300, 45, (2, 3))  # so long rows that lanes share them
+    host, X = ragged(device, rng, 300, 45, (2, 3))  # its transpose has long rows
     mirrored, sources = transposed(X.pattern)
     pattern = product_pattern(mirrored, X.pattern)
     product = block_product(Bsr(mirrored, X.blocks, sources), X, pattern, float, is_symmetric=True)

@@ -43,9 +43,10 @@ class Finest:
         extremes = system.statistics.facts.largest_diagonal, system.smallest_diagonal
         exponent = max(sum(math.frexp(each)[1] for each in extremes) // 2, -1022)
         self._unit.fill(unit := math.ldexp(system.sign or 1, -exponent))
-        blocks = device.zeros((graph.size, nodes.size, nodes.size), np.float64)
+        is_full, shape = A.pattern.blocks is graph, (graph.size, nodes.size, nodes.size)
+        blocks = (device.empty if is_full else device.zeros)(shape, np.float64)
         source = (A.pattern.indptr, A.pattern.indices, A.values, unit, is_free)
-        target = (nodes.size, nodes.slots, graph.indptr, graph.indices, blocks)
+        target = (nodes.size, nodes.slots, graph.indptr, None if is_full else graph.indices, blocks)
         device.run(gather_blocks, system.n * LANES_A_ROW, *source, *target)
         count = vectors.shape[1]
         by_node = device.empty((nodes.total, nodes.size, count), np.float64)
@@ -81,22 +82,22 @@ def gather_blocks(
     size: int,
     slots: Array,
     block_indptr: Array,
-    block_indices: Array,
+    block_indices: Array | None,
     blocks: Array,
 ) -> None:
     for i in groups_within(start, stop, LANES_A_ROW):
         node, r = divmod(slots[i], size)
-        first, block = -size, 0  # the slot at which the last entry's node begins, and its block
+        begin, end = np.int64(block_indptr[node]), np.int64(block_indptr[node + 1])
+        first, block = -size, begin - 1  # the last entry's: the slot of its node, and its block
         for k in entries_of(indptr, np.uint64(i)):
             j = indices[k]
-            if j == i or (is_free[i] and is_free[j]):
-                if not first <= slots[j] < first + size:
-                    other, begin = np.uint32(slots[j]) // np.uint32(size), block_indptr[node]
-                    block = lower_bound(
-                        block_indices, begin, block_indptr[node + 1], np.int64(other)
-                    )
-                    first = np.int64(other) * size
-                blocks[block, r, slots[j] - first] = unit * values[k]
+            if not first <= slots[j] < first + size:
+                other = np.int64(np.uint32(slots[j]) // np.uint32(size))
+                first, block = other * size, block + 1
+                if block_indices is not None:
+                    block = lower_bound(block_indices, begin, end, other)
+            is_kept = j == i or (is_free[i] and is_free[j])
+            blocks[block, r, slots[j] - first] = unit * values[k] if is_kept else 0
 
 
 @kernel()

@@ -43,6 +43,17 @@ class NodalHierarchy:
         The sweeps need each level's, but a prolongator does as well with that of the last values.
         So an update need not wait for the device on every level.
         """
+        before = self.largest
+        self.largest = self._descend(system, finest_largest, before)
+        if before and not np.allclose(before, self.largest, rtol=parameters.MOST_DRIFT):
+            self.largest = self._descend(system, self.largest[0], [])
+        for level, largest in zip(self.levels, self.largest, strict=True):
+            level.smoother.inverse_l1.fill(1 / largest)
+
+    def _descend(
+        self, system: MatrixSystem, finest_largest: float | None, before: list[float]
+    ) -> list[float]:
+        """Fills each level and makes the next. Returns their largest eigenvalues."""
         scaled, estimates = self.finest.take(system, self.outline.vectors), []
         for depth in count():
             step = self.outline.step(scaled, depth)
@@ -55,19 +66,12 @@ class NodalHierarchy:
             estimates.append(partial(float, known) if known else largest_eigenvalue(A))
             if step is None:
                 break
-            scaled = transfer.galerkin(
-                (scaled, self.largest[depth] if self.largest else estimates[-1]())
-            )
+            scaled = transfer.galerkin((scaled, before[depth] if before else estimates[depth]()))
         if is_inverted:
             self._inverse.take(scaled.A, parameters.SHIFT)
         self.coarsest = self._inverse if is_inverted else CoarseSolver()
         self.smallest_eigenvalue = self._smallest_eigenvalue() if is_inverted else 1.0
-        before, self.largest = self.largest, [estimate() for estimate in estimates]
-        for level, largest in zip(self.levels, self.largest, strict=True):
-            level.smoother.inverse_l1.fill(1 / largest)
-        if before and not np.allclose(before, self.largest, rtol=parameters.MOST_DRIFT):
-            self.largest = []
-            self.factor(system)
+        return [estimate() for estimate in estimates]
 
     def _level(self, scaled: Scaled, step: Patterns | None) -> Level:
         """On a scaled level, sweeps with one over the largest eigenvalue are Chebyshev's."""

@@ -3,41 +3,41 @@
 #include "sparse/formats/blocks.cuh"
 
 // For each node: Cholesky's L of its diagonal block, then vectors = Lᵀ·vectors, then L⁻¹ in place.
-KERNEL factor_diagonal(Index n, Index size, Index count, const int* indptr, const int* indices,
+template <class S>
+KERNEL factor_diagonal(Index n, S sizes, const int* indptr, const int* indices,
                        const double* blocks, double no_energy, double* vectors, double* factors) {
-    for (Index i : my_items(n)) {
-        const Index k = Entries{indptr, indices}.find(i, i, true);
-        const auto D = [&](int r, int c) { return k < 0 ? 0 : blocks[(k * size + r) * size + c]; };
-        const auto L = [&](int r, int c) -> double& { return factors[(i * size + r) * size + c]; };
-        const auto B = [&](int r, int c) -> double& { return vectors[(i * size + r) * count + c]; };
-        for (int c = 0; c < size; ++c) {
+    constexpr int H = S::H, W = S::W;
+    for (Index item : my_items_by_warp(n)) {
+        const Index i = min(item, n - 1), k = Entries{indptr, indices}.find(i, i, true);
+        const auto D = [&](int r, int c) { return k < 0 ? 0 : blocks[(k * H + r) * H + c]; };
+        double L[H][H] = {}, B[H][W] = {};
+        for (int c = 0; c < H; ++c) {
             const double diagonal = D(c, c);
             double pivot = diagonal;
-            for (int s = 0; s < c; ++s) pivot -= L(c, s) * L(c, s);
+            for (int s = 0; s < c; ++s) pivot -= L[c][s] * L[c][s];
             if (!(pivot > fmax(LOST_PIVOT * diagonal, no_energy)))
                 pivot = diagonal > no_energy ? diagonal : 1;
-            const double root = L(c, c) = sqrt(pivot);
-            for (int r = c + 1; r < size; ++r) {
+            L[c][c] = sqrt(pivot);
+            for (int r = c + 1; r < H; ++r) {
                 double total = D(r, c);
-                for (int s = 0; s < c; ++s) total -= L(r, s) * L(c, s);
-                L(r, c) = total / root, L(c, r) = 0;
+                for (int s = 0; s < c; ++s) total -= L[r][s] * L[c][s];
+                L[r][c] = total / L[c][c];
             }
         }
-        for (int r = 0; r < size; ++r)
-            for (int c = 0; c < count; ++c) {
-                double total = 0;
-                for (int s = r; s < size; ++s) total += L(s, r) * B(s, c);
-                B(r, c) = total;
-            }
-        for (int r = 0; r < size; ++r) {
-            const double reciprocal = 1 / L(r, r);
+        for (int s = 0; s < H; ++s)
+            for (int r = 0; r <= s; ++r)
+                for (int c = 0; c < W; ++c) B[r][c] += L[s][r] * vectors[(i * H + s) * W + c];
+        store_blocks(vectors, item < n ? int(i) : -1, B);
+        for (int r = 0; r < H; ++r) {
+            const double reciprocal = 1 / L[r][r];
             for (int c = 0; c < r; ++c) {
                 double total = 0;
-                for (int s = c; s < r; ++s) total -= L(r, s) * L(s, c);
-                L(r, c) = total * reciprocal;
+                for (int s = c; s < r; ++s) total -= L[r][s] * L[s][c];
+                L[r][c] = total * reciprocal;
             }
-            L(r, r) = reciprocal;
+            L[r][r] = reciprocal;
         }
+        store_blocks(factors, item < n ? int(i) : -1, L);
     }
 }
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpusolve.precond.multigrid.nodal.parameters import LOST_PIVOT
-from gpusolve.runtime import Array, kernel
+from gpusolve.runtime import Array, Gpu, kernel
 from gpusolve.sparse.formats.blocks import fixed_sizes
 from gpusolve.sparse.pattern import Entries, entries_of, find_entry, rows_within
 from gpusolve.sparse.primitives.block_product import Bsr
@@ -22,7 +22,8 @@ def scale_to_identity(A: Bsr, vectors: Array, no_energy: float, factors: Array) 
     """
     device, (nodes, size, count) = A.pattern.device, vectors.shape
     graph = (A.pattern.indptr, A.pattern.indices)
-    device.run(factor_diagonal, nodes, size, count, *graph, A.blocks, no_energy, vectors, factors)
+    sizes = fixed_sizes(device, size, count) if isinstance(device, Gpu) else None
+    device.run(factor_diagonal, nodes, sizes, *graph, A.blocks, no_energy, vectors, factors)
     strengths = device.empty(A.pattern.size, np.float32)
     _scale(A, factors, factors, strengths)
     return strengths
@@ -43,8 +44,7 @@ def _scale(A: Bsr, left: Array | None, right: Array, strengths: Array | None) ->
 def factor_diagonal(
     start: int,
     stop: int,
-    size: int,
-    count: int,
+    sizes: None,
     indptr: Array,
     indices: Array,
     blocks: Array,
@@ -52,6 +52,8 @@ def factor_diagonal(
     vectors: Array,
     factors: Array,
 ) -> None:
+    """It is quick enough without being compiled for each shape."""
+    _, size, count = vectors.shape
     for i in range(start, stop):
         k, L = find_entry(indptr, indices, i, np.int64(i), True), factors[i]
         for c in range(size):
