@@ -96,7 +96,7 @@ KERNEL sample_rows(Index n, Index rows, const int* indptr, const int* indices, c
         }
         if (is_held) score = 0;
         const bool is_aligned =
-            !score || (run == 1 ? columns.starts_nodes(size) : columns.repeats_a_node(run));
+            run == 1 ? columns.starts_nodes(size) : !score || columns.repeats_a_node(run);
         out = is_aligned ? score : MISALIGNED;
     }
 }

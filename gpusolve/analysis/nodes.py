@@ -63,9 +63,8 @@ def find_nodes(
     has_long_rows = A.pattern.size >= SHORTEST_MEAN * n and facts.longest_row >= SHORTEST_LONGEST
     may_be_system = hints.vectors is not None
     if given != 1 and (given or (has_long_rows and facts.coupling >= LEAST_COUPLING)):
-        sizes = (
-            [given] if given else [k for k in sorted({*USUAL_SIZES, stored} - {1}) if n % k == 0]
-        )
+        likely = [given] if given else sorted({*USUAL_SIZES, stored} - {1})
+        sizes = [size for size in likely if n % size == 0]
         # A wrong layout can tie with the right one, which this order puts first.
         layouts = [Layout(size, 1) for size in sizes[::-1]] + [Layout(k, n // k) for k in sizes]
         sample = _sample(A, layouts, numbering and numbering.order)
@@ -227,9 +226,8 @@ def sample_rows(
         i = scramble(place + 1) % rows
         columns, row = indices[indptr[i] : indptr[i + 1]], values[indptr[i] : indptr[i + 1]]
         if trial >= count:
-            found[place, trial] = (
-                _opposites(row) if trial > count else _alike(indptr, indices, i, 1)[2]
-            )
+            is_last = trial > count
+            found[place, trial] = _opposites(row) if is_last else _alike(indptr, indices, i, 1)[2]
             continue
         size, run = layouts[trial, 0], layouts[trial, 1]
         own, score, is_held = _label(labels, i) // run % size, 0, False
@@ -242,16 +240,12 @@ def sample_rows(
                 is_held = abs(total) > OWN_SUM * absolute
             else:
                 score += abs(total) < OTHER_SUM * absolute
-        if is_held or not score:
-            found[place, trial] = 0
-        elif (
-            _starts_nodes(columns, labels, size)
-            if run == 1
-            else _repeats_a_node(columns, labels, run)
-        ):
-            found[place, trial] = score
+        score = 0 if is_held else score
+        if run == 1:
+            is_aligned = _starts_nodes(columns, labels, size)
         else:
-            found[place, trial] = MISALIGNED
+            is_aligned = score == 0 or _repeats_a_node(columns, labels, run)
+        found[place, trial] = score if is_aligned else MISALIGNED
 
 
 @kernel()

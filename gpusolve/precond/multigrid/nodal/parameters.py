@@ -63,4 +63,5 @@ SLENDER = 2e-3  # the share of its stiffness that the softest motion keeps, once
 SWEEPS_SIEVE = Sieve(0.02, 36)
 LEAST_SMOOTH = 2e-4  # of a random vector; those sweeps leave 5e-5 where nothing is smooth
 APART = 0.3  # the mean |a − b| / (|a| + |b|) of linked unknowns: 0.1 to 0.25, or 0.35 up in a solid
-MOTIONS = 6  # a solid's; a plane body's three could not be told from them in advance
+MOTIONS = 6  # vectors to look for: a solid's, since nothing shows that a body is plane
+STUBBORN = 0.1  # of the errors; if a cycle corrects less, one round may leave 200 iterations

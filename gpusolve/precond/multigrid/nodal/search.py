@@ -42,23 +42,27 @@ def search(system: MatrixSystem, outline: Outline, real: type) -> NodalHierarchy
         return hierarchy
     locked, largest = hierarchy.smallest_eigenvalue, hierarchy.largest[0]
     from_load = locked > parameters.LEAST_FOR_SINGLE
-    found = _slowest_errors(hierarchy, count - kept, parameters.FIRST_SIEVE, from_load)
+    found, _ = _slowest_errors(hierarchy, count - kept, parameters.FIRST_SIEVE, from_load)
     del hierarchy
     hierarchy = with_vectors(xp.hstack([outline.vectors[:, :kept], found]), largest)
     # A slender body bends so much more than it twists that its twist is still to be found.
-    # Without exact translations nothing shows whether it is slender.
-    is_slender = is_blind or hierarchy.smallest_eigenvalue < parameters.SLENDER * locked
-    if is_slender and rotations > 1 and count + rotations <= LARGEST_BLOCK:
-        found = _slowest_errors(hierarchy, rotations, parameters.SECOND_SIEVE, from_load=False)
-        del hierarchy
-        hierarchy = with_vectors(xp.hstack([outline.vectors, found]), largest)
+    # Without exact translations, only the errors that remain can show that.
+    may_be_slender = is_blind or hierarchy.smallest_eigenvalue < parameters.SLENDER * locked
+    if may_be_slender and rotations > 1 and count + rotations <= LARGEST_BLOCK:
+        found, rate = _slowest_errors(hierarchy, rotations, parameters.SECOND_SIEVE, False)
+        if not is_blind or rate < parameters.STUBBORN:
+            del hierarchy
+            hierarchy = with_vectors(xp.hstack([outline.vectors, found]), largest)
     return hierarchy
 
 
 def _slowest_errors(
     hierarchy: NodalHierarchy, count: int, sieve: parameters.Sieve, from_load: bool
-) -> Array:
-    """From random displacements, or from those under random loads, whose waves are longer."""
+) -> tuple[Array, float]:
+    """From random displacements, or from those under random loads, whose waves are longer.
+
+    Also returns the size of the last cycle's correction, relative to theirs.
+    """
     device, wide = hierarchy.device, hierarchy.for_columns(count)
     A = wide.levels[0].A
     b, error = noise(device, A.shape[0]).astype(A.dtype), device.empty(A.shape[0], A.dtype)
@@ -71,4 +75,5 @@ def _slowest_errors(
     sift(A, x := (correct() if from_load else b).copy(), b, correct, sieve)
     found = device.empty(hierarchy.outline.nodes.slots.size * count, np.float64)
     wide.finest.leave(x, found)
-    return (found / (norm(device, found) or 1)).reshape(-1, count)
+    rate = norm(device, error) / (norm(device, x) or 1)
+    return (found / (norm(device, found) or 1)).reshape(-1, count), rate
