@@ -88,13 +88,13 @@ def test_a_body_whose_components_are_not_known(device, rng, monkeypatch, how):
     if device.kind == "emulated":
         pytest.skip("the other tests run the same kernels")
     monkeypatch.setattr(parameters, "MOTIONS", 3)
-    A, _ = gallery.solid(200, 20)  # on which scalar multigrid takes over 100 iterations
+    A, _ = gallery.solid(200, 20)  # on which scalar multigrid takes 47 and 52 iterations
     rows = rng.permutation(A.shape[0])
     if how == "zeros dropped":
         A.data[abs(A.data) < 1e-12] = 0
         A.eliminate_zeros()
         rows = np.delete(np.arange(A.shape[0]), [101, 3000])
-    solver, _ = solved(device, A[rows][:, rows], np.ones(len(rows)), None, 60, rtol=1e-6)
+    solver, _ = solved(device, A[rows][:, rows], np.ones(len(rows)), None, 44, rtol=1e-6)
     assert f"nodes of {2 if how == 'shuffled' else 1} unknown" in str(solver)
 
 

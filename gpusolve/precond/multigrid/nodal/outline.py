@@ -98,6 +98,8 @@ def outline_of(system: MatrixSystem) -> Outline | None:
     if size > 1 and nodes.rows is nodes.slots and graph.size * size**2 == pattern.size:
         pattern.blocks = pattern.blocks or graph
     is_shell = size >= 3 and count < 2 * size and graph.size <= parameters.THIN * nodes.total
-    by_size = {1: parameters.SCALAR, 2: parameters.PLANE}
+    # Pairs with a solid's vectors may be pieces of a shell's nodes, which need more sweeps.
+    pairs = parameters.PLANE if count < parameters.MOTIONS else parameters.SCALAR
+    by_size = {1: parameters.SCALAR, 2: pairs}
     recipe = parameters.SHELL if is_shell else by_size.get(size, parameters.SOLID)
     return Outline(nodes, graph, given, count, given is not None, recipe)
