@@ -7,6 +7,7 @@ import numpy as np
 from gpusolve.analysis.row_statistics import RowStatistics
 from gpusolve.blas.level1.norm import norm
 from gpusolve.runtime import Array, Max, Sum, jit, kernel, numpy_form, wide
+from gpusolve.sparse.formats.blocks import fixed_sizes
 from gpusolve.sparse.formats.diagonals import diagonal_entry
 from gpusolve.sparse.formats.packed.mirrored import can_mirror
 from gpusolve.sparse.matrix import Matrix
@@ -20,22 +21,31 @@ from gpusolve.sparse.pattern import (
     rows_within,
 )
 
+FEWEST_FOR_SKEW_SUM = 4096  # rows; the search in a smaller matrix takes no time
 IMAGINARY_WEIGHT = 1.3247  # no round number, or a difference such as 1 − i could cancel itself
 
 
 class Symmetry(NamedTuple):
     whole: bool
     inside: bool  # apart from the links into identity rows, whose only entry is on the diagonal
-    exact: bool = False  # known to hold within the rounding of a product in double precision
+    exact: bool = False  # so nearly that no residual in double precision could tell A from Aᴴ
 
 
-def symmetry_of(A: Matrix, statistics: RowStatistics, is_sorted: bool) -> Symmetry:
+def symmetry_of(
+    A: Matrix, statistics: RowStatistics, is_sorted: bool, in_full: bool = False
+) -> Symmetry:
+    """Unless it is measured `in_full`, a symmetry that is exact may not be known to be."""
     if statistics.facts.complex_diagonal:
         return Symmetry(False, False)
     device, sizes, allowed = A.device, statistics.rows[:2], allowed_asymmetry(A.dtype)
+    is_large = not in_full and A.shape[0] >= FEWEST_FOR_SKEW_SUM
     if A.is_stencil and can_mirror(A.form):
         device.run(stencil_asymmetry, A.shape[0], A.argument, *sizes, gaps := Max(device, 2))
-    elif _skew_sum(A, sizes[1]) <= allowed_asymmetry(np.dtype(float)):
+    elif graph := A.blocks:
+        size, blocks = A.shape[0] // graph.shape[0], device.struct(graph.entries())
+        block, gaps = fixed_sizes(device, size, size), Max(device, 2)
+        device.run(block_asymmetry, graph.size, block, blocks, A.values, *sizes, gaps)
+    elif is_large and _skew_sum(A, sizes[1]) <= allowed_asymmetry(np.dtype(float)):
         return Symmetry(True, True)
     else:
         entries = (device.struct(A.pattern.entries()), A.values, is_sorted)
@@ -149,3 +159,35 @@ def _(
     whole = abs(diagonal) + others_size
     shares = gaps / np.minimum(whole[i], whole[j])
     return shares, shares[(others_size[i] != 0) & (others_size[j] != 0)]
+
+
+@kernel()
+def block_asymmetry(
+    start: int,
+    stop: int,
+    sizes: Any,
+    A: Entries,
+    values: Array,
+    diagonal: Array,
+    others_size: Array,
+) -> tuple[float, float]:
+    size, indptr, largest = len(sizes[0]), A.indptr, (0.0, 0.0)
+    for row in rows_within(indptr, start, stop):
+        i = np.int64(row)
+        for k in range(indptr[i], indptr[i + 1]):
+            j = np.int64(A.indices[k])
+            mirror = find_entry(indptr, A.indices, j, i, True)
+            for r in range(size if j >= i or mirror < 0 else 0):
+                for c in range(size):
+                    gap = values[_place(indptr, size, i, k, r) + c]
+                    gap -= values[_place(indptr, size, j, mirror, c) + r] if mirror >= 0 else 0
+                    if gap != 0:
+                        ends = i * size + r, j * size + c
+                        largest = _noting(largest, abs(gap), *ends, diagonal, others_size)
+    return largest
+
+
+@jit
+def _place(indptr: Array, size: int, i: int, k: int, r: int) -> int:
+    """Where line r of block k, which is in row i, begins among CSR's values."""
+    return (indptr[i] * (size - 1) + r * (indptr[i + 1] - indptr[i]) + k) * size

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpusolve.analysis.free_bodies import free_motions
+from gpusolve.analysis.free_bodies import free_motions, supports_of
 from gpusolve.analysis.hints import NO_HINTS, Hints, read_hints
 from gpusolve.analysis.nodes import Nodes, find_nodes
 from gpusolve.analysis.nullspace import NullSpace, constant_on, read_basis, spanned_by
@@ -95,8 +95,13 @@ class MatrixSystem(System):
         nullspace: Any = None,
         numbering: Numbering | None = None,
         hints: Hints = NO_HINTS,
+        supports: Array = None,
     ) -> None:
-        """With a `numbering`, the matrix is in that order, as `hints` and all vectors are."""
+        """With a `numbering`, the matrix is in that order, as `hints` and all vectors are.
+
+        `supports` are the rows that held all its bodies before an update.
+        """
+        self._supports = supports
         self.device, self.n, self.dtype = matrix.device, check_square(matrix.shape), matrix.dtype
         self.matrix, self.numbering, self.hints = matrix, numbering, hints
         statistics = RowStatistics(matrix)
@@ -130,7 +135,10 @@ class MatrixSystem(System):
     def _with_free_motions(self, verdict: Verdict) -> Verdict:
         if self.hints.vectors is None or not self.hermitian or self.dtype.kind != "f":
             return verdict
-        free = free_motions(verdict.statistics, self.hints.vectors)
+        before, now = self._supports, supports_of(verdict.statistics)
+        is_still_held = before is not None and not verdict.nullspace and not (before > now).any()
+        free = None if is_still_held else free_motions(verdict.statistics, self.hints.vectors)
+        self._supports = None if free else now
         is_wider = free and free.project.dimension > verdict.dimension
         return Verdict(verdict.statistics, free) if is_wider else verdict
 
@@ -152,7 +160,7 @@ class MatrixSystem(System):
                 "zero as stored zeros, or pass rebuild=True"
             )
         matrix = Matrix.csr(old.pattern, matrix.values).fastest()
-        return MatrixSystem(matrix, nullspace, self.numbering, self.hints)
+        return MatrixSystem(matrix, nullspace, self.numbering, self.hints, self._supports)
 
     def move_into(self, old: MatrixSystem) -> bool:
         """Moves its values to where launches recorded for `old` read them, if those suit it."""
@@ -171,6 +179,12 @@ class MatrixSystem(System):
 
     def callers_row(self, row: int) -> int:
         return int(self.numbering.order[row]) if self.numbering else row
+
+    @cached_property
+    def is_own_adjoint(self) -> bool:
+        with self.device.activate():
+            facts = self.matrix, self.statistics, self.numbering is None
+            return bool(self.hermitian) and symmetry_of(*facts, in_full=True).exact
 
     @cached_property
     def nodes(self) -> Nodes | None:

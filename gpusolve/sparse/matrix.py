@@ -8,6 +8,7 @@ import numpy as np
 
 from gpusolve.runtime import WARP, Array, Gpu, Kernel, Sum
 from gpusolve.sparse import products
+from gpusolve.sparse.formats.blocks import BlocksInRows
 from gpusolve.sparse.formats.columns import Columns
 from gpusolve.sparse.formats.csr import Csr
 from gpusolve.sparse.formats.diagonals import Diagonals
@@ -86,6 +87,12 @@ class Matrix(Operator):
         return self.is_stencil and self.form.row_class is not None
 
     @property
+    def blocks(self) -> Pattern | None:
+        """The pattern of the full square blocks that plain CSR's values make, if that is known."""
+        is_plain = isinstance(self.form, Csr) and self.form.row_sums is None and self._width == 1
+        return self.pattern.blocks if is_plain and self.values is not None else None
+
+    @property
     def argument(self) -> Any:
         """The form as a kernel takes it."""
         self._argument = self._argument or self._as_argument(self.form)
@@ -97,6 +104,8 @@ class Matrix(Operator):
 
     @property
     def storage(self) -> str:
+        if self.blocks:
+            return "CSR in {0} x {0} blocks".format(self.shape[0] // self.blocks.shape[0])
         return "stencil table" if self.is_tabled else "diagonals" if self.is_stencil else "CSR"
 
     def __repr__(self) -> str:
@@ -106,6 +115,11 @@ class Matrix(Operator):
     def run(self, kernel: Kernel, x: Array, *arguments: Any) -> None:
         """Runs a kernel that begins with `(n, A, x)` and is built on the product A·x."""
         device, pieces = self.device, self._pieces
+        if (graph := self.blocks) and isinstance(device, Gpu):
+            size = self.shape[0] // graph.shape[0]
+            A = BlocksInRows.of(device, graph, self.values.reshape(size, size, -1), 1)
+            device.run(kernel, A.fields.lanes, A, x, *arguments)
+            return
         if pieces is None or not isinstance(self.form, Csr) or not isinstance(device, Gpu):
             device.run(kernel, self.shape[0], self.argument, x, *arguments)
             return

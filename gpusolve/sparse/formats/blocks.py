@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpusolve.runtime import Array, Device, Gpu, cpu_kernel, jit, kernel
-from gpusolve.runtime.cuda.signature import constants, cuda_type
-from gpusolve.sparse.pattern import entries_of, rows_within
+from gpusolve.runtime import WARP, Array, Device, Gpu, cpu_kernel, jit, kernel
+from gpusolve.runtime.cuda.signature import constants, cuda_type, template
+from gpusolve.sparse.pattern import Entries, Pattern, entries_of, groups_within, rows_within
 
 LARGEST_BLOCK = 16  # rows or columns; a GPU thread holds a whole block
+BLOCKS_A_LANE = 3  # fewer, and adding up a team's parts costs more than its loads
 
 
 class Blocks(NamedTuple):
@@ -19,14 +20,51 @@ class Blocks(NamedTuple):
 
     indptr: Array
     indices: Array
-    planes: Array
+    values: Array  # of shape (height, width, size), however they lie
     size: int
     columns: int
     team_bits: int
 
     @property
     def cuda_type(self) -> str:
-        return "Blocks<{}, {}, {}>".format(cuda_type(self.planes), *self.planes.shape[:2])
+        in_rows = int(isinstance(self, BlocksInRows))
+        return template("Blocks", cuda_type(self.values), *self.values.shape[:2], in_rows)
+
+    @classmethod
+    def of(cls, device: Gpu, graph: Pattern, values: Array, columns: int) -> Any:
+        """As a kernel takes it."""
+        bits = _team_bits(device, graph, columns)
+        return device.struct(cls(graph.indptr, graph.indices, values, graph.size, columns, bits))
+
+    @property
+    def lanes(self) -> int:
+        """The items of a kernel."""
+        return int(self.indptr.size - 1) * self.columns << self.team_bits
+
+
+class BlocksInRows(Blocks):
+    """Its values are those of CSR. The CPU would gain only 5% from that."""
+
+
+def _team_bits(device: Gpu, graph: Pattern, columns: int) -> int:
+    """Small teams waste fewer lanes, but a small matrix needs large ones to fill the card."""
+    rows, card = max(graph.shape[0], 1), device.card
+    mean, to_fill = graph.size / rows, card.multiprocessors * card.threads / (rows * columns)
+    lanes = max(mean / (BLOCKS_A_LANE * columns), min(mean, to_fill), 1)
+    return int(np.ceil(np.log2(min(lanes, WARP))))
+
+
+def unpacked(graph: Pattern, blocks: Array, index_type: np.dtype) -> tuple[Array, Array, Array]:
+    """The three arrays of CSR."""
+    device, (_, height, width) = graph.device, blocks.shape
+    indptr = device.empty(graph.shape[0] * height + 1, index_type)
+    starts = graph.indptr.astype(index_type)[:, None] * width
+    within = device.xp.arange(height, dtype=index_type) * (starts[1:] - starts[:-1])
+    indptr[:-1], indptr[-1] = (starts[:-1] * height + within).reshape(-1), blocks.size
+    indices, values = (device.empty(blocks.size, each) for each in (index_type, blocks.dtype))
+    entries = device.struct(graph.entries())
+    device.run(unpack_blocks, blocks.size, height, width, entries, blocks, indices, values)
+    return indptr, indices, values
 
 
 def fixed_sizes(device: Device, *sizes: int) -> Any:
@@ -48,6 +86,27 @@ def lay_out(
                     out[k, r, c] = blocks[k, r, c]
                 else:
                     out[k, r, c] = blocks[sources[k], c, r]
+
+
+@kernel()
+def unpack_blocks(
+    start: int,
+    stop: int,
+    height: int,
+    width: int,
+    graph: Entries,
+    blocks: Array,
+    indices: Array,
+    values: Array,
+) -> None:
+    share = groups_within(start, stop, height * width)
+    for i in rows_within(graph.indptr, share.start, share.stop):
+        place = np.int64(graph.indptr[i]) * height * width
+        for r in range(height):
+            for k in entries_of(graph.indptr, i):
+                for c in range(width):
+                    indices[place], values[place] = graph.indices[k] * width + c, blocks[k, r, c]
+                    place += 1
 
 
 @cpu_kernel
