@@ -9,7 +9,7 @@ from gpusolve.krylov.monitor import HISTORY_LENGTH, Limits
 from gpusolve.runtime import Action
 
 LAUNCHES_PER_GRAPH = 40  # short steps are repeated, since starting a graph costs a few launches
-STEADY_STEPS = 16
+STEADY_REPLAYS = 4  # for so long, the recent rate is trusted in full
 MOST_LONG_STEPS = 20  # in a batch: a look at the flag costs less than one of them
 UNKNOWNS_PER_BATCH, LAUNCHES_PER_BATCH = 200_000_000, 20_000  # these bound the wait for Ctrl-C
 
@@ -54,7 +54,7 @@ class Driver:
             elif after_step is not None:
                 method.device.perform(*self._step)
             else:
-                steps = _steps_worth_queueing(history, limits.target, 6 * self._repeats)
+                steps = _steps_worth_queueing(history, limits.target, self._repeats)
                 steps = min(steps, limits.steps - done)
                 self._queue(steps, pause - done)
             status = method.monitor.read(history)
@@ -77,16 +77,16 @@ class Driver:
             self._replay()
 
 
-def _steps_worth_queueing(history: list[float], target: float, at_first: int) -> int:
+def _steps_worth_queueing(history: list[float], target: float, repeats: int) -> int:
     """Most of those that the recent rate predicts. Too many cost time, but change no result."""
     done = len(history)
     if done < 2:
-        return at_first
+        return 6 * repeats
     span = done // 2
     digits_per_step = math.log(history[-1 - span] / history[-1]) / span
     if digits_per_step <= 0:
         return done
     remaining = math.log(history[-1] / target) / digits_per_step
     # Over a long way, convergence tends to speed up.
-    likely = max(math.ceil(0.7 * remaining), min(int(remaining), STEADY_STEPS))
+    likely = max(math.ceil(0.7 * remaining), min(int(remaining), STEADY_REPLAYS * repeats))
     return max(1, min(likely, 4 * done))

@@ -57,15 +57,19 @@ class RankStencil(NamedTuple):
 
     def _if_even(self, slab: Slab) -> Self | None:
         part, device = as_even(self.on(slab)), self.own.device
-        found = self.ranks.comm.allgather(part and (part.strengths, part.free is not None))
+        found = self.ranks.comm.allgather(
+            part and (part.strengths, part.free is not None, part.is_irregular)
+        )
         if part is None or None in found:
             return None
-        strengths, any_fixed = map(np.array, zip(*found, strict=True))
+        strengths, any_fixed, any_irregular = map(np.array, zip(*found, strict=True))
         if (strengths.max(axis=0) > STRONGEST_EVEN * strengths.min(axis=0)).any():
             return None
         free = device.xp.ones(slab.grid.n, np.uint8) if part.free is None else part.free
         free = free[slab.own] if any_fixed.any() else None
-        return self._replace(own=self.own._replace(strengths=tuple(strengths[0]), free=free))
+        is_irregular = any_irregular.any()
+        own = self.own._replace(strengths=tuple(strengths[0]), free=free, is_irregular=is_irregular)
+        return self._replace(own=own)
 
     def on(self, slab: Slab) -> Stencil:
         """The slab's rows, whose links to other planes are cut, or else close its ring."""
@@ -102,7 +106,14 @@ class RankStencil(NamedTuple):
         part, device = self.on(fine), self.own.device
         is_gathered = grid.n <= largest_gathered
         transfer = RankInterpolation(
-            device, fine.grid, coarse.grid, part.free, self.ranks, (fine, coarse), is_gathered
+            device,
+            fine.grid,
+            coarse.grid,
+            part.free,
+            self.ranks,
+            (fine, coarse),
+            is_gathered,
+            needs_revisit=self.own.needs_revisit,
         )
         product = transfer.galerkin(part)
         values, sums = product.values[:, coarse.own].copy(), product.row_sums[coarse.own]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Pattern:
         self.shape = (indptr.size - 1, columns)
         self.size = indices.size
         self.offsets: list[int] | None = None  # of its diagonals, once stencil.py has looked
+        self.embedding: Any = None  # of its rows in a box, once multigrid has found one
         self.blocks: Pattern | None = None  # if its rows are sorted and make full square blocks
         self.short_rows = short_rows or self.size < LONG_ROW
         self.was_canonical = True  # the caller's CSR needed no sorting or summing

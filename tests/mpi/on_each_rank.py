@@ -50,6 +50,10 @@ def noise(*shape):
     return np.random.default_rng(0).standard_normal(shape)
 
 
+def ring(m):
+    return sp.diags_array([-1.0, -1, 2, -1, -1], offsets=[1 - m, -1, 0, 1, m - 1], shape=(m, m))
+
+
 def by_locality(A):
     order = reverse_cuthill_mckee(A, symmetric_mode=True)
     return A[order][:, order]
@@ -84,6 +88,10 @@ def grids_get_the_levels_of_one_process():
         (gallery.poisson(66, 66, weights=(1, 1e-3)), [900, 1, 1, 900]),
         (gallery.poisson(66, 66, weights=(1e-3, 1)), [5, 3, 0, 1]),
         (gallery.poisson(5000), [2, 3, 3, 1]),
+        (sp.kronsum(gallery.poisson(64), ring(71), "csr"), [2, 3, 3, 1]),
+        (sp.kronsum(gallery.poisson(66), 1e-3 * ring(66), "csr"), [900, 1, 0, 900]),
+        (sp.kronsum(gallery.poisson(30, 31), ring(5), "csr"), [1, 1, 1, 1]),
+        (sp.kronsum(ring(70), ring(70), "csr") + 1e-4 * sp.eye_array(4900), [1, 90, 1, 1]),
     ]
     for A, shares in problems[: 1 if KIND == "emulated" else None]:
         b = noise(A.shape[0])

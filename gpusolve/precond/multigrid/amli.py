@@ -17,6 +17,8 @@ from gpusolve.precond.multigrid.parameters import (
     FEWEST_REVISITED,
     FEWEST_REVISITED_IF_POSITIVE,
     GRID_OVER_CORRECTION,
+    GRID_REVISIT,
+    REVISITED_SHARE,
     SHRINKAGE,
 )
 from gpusolve.precond.multigrid.settings import Settings
@@ -30,7 +32,7 @@ class Visits(NamedTuple):
 def schedule(levels: list[Level], settings: Settings) -> list[Visits]:
     """For each level but the last."""
     if not any(level.transfer.needs_amli for level in levels[:-1]):
-        return [Visits((1.0,), 1.0)] * (len(levels) - 1)  # a V-cycle
+        return _v_cycle(levels)
     tuned, limit, extents = settings.weights, settings.dense_limit, [A.extent for A, *_ in levels]
     times = FEWEST_REVISITED if settings.is_dominant else FEWEST_REVISITED_IF_POSITIVE
     fewest = min(times * limit, extents[0].rows / 25)
@@ -42,4 +44,13 @@ def schedule(levels: list[Level], settings: Settings) -> list[Visits]:
         factor = GRID_OVER_CORRECTION if settings.is_grid and depth == 0 else tuned.over_correction
         visits.insert(0, Visits(weights, factor if 2 * sum(coarse) <= sum(fine) else 1.0))
         bound *= visits[0].over_correction
+    return visits
+
+
+def _v_cycle(levels: list[Level]) -> list[Visits]:
+    """Around a sink or a ragged edge each level falls a little short; one revisit mends that."""
+    visits, rows = [Visits((1.0,), 1.0)] * (len(levels) - 1), [A.extent.rows for A, *_ in levels]
+    cheap = [depth for depth, count in enumerate(rows[1:-1]) if count * REVISITED_SHARE <= rows[0]]
+    if cheap and levels[0].transfer.needs_revisit:
+        visits[cheap[0]] = Visits((GRID_REVISIT,) * 2, 1.0)
     return visits

@@ -39,6 +39,15 @@ WEAKEST_EVEN, STRONGEST_EVEN = 0.22, 2.2  # times the usual link; a Neumann edge
 MOST_UNEVEN = 8  # links; each costs about an iteration, and matching would find them all
 FIXING = 0.55  # of the usual diagonal: such a ground pins its row, where a corner's in 2-D is 1/2
 WEAKEST_AXIS = 0.5  # of the strongest axis's links, for an axis to be coarsened with it
+WIDEST_GRID = 1e5  # of the diagonal, without penalty rows; no wider one is even, so none is tested
+THICK = 16  # points along the shortest axis, from which a sink is felt only nearby
+REVISITED_SHARE, GRID_REVISIT = 12, 1.15  # an irregular grid's level of 1/12 is visited twice
+
+# Grids with rows removed, or with long links
+ROWS_PER_BAND = 6  # at least; a box of 20³ has 7, and a porous solid about 2
+LARGEST_BOX = 2.5  # times the rows; a ball's is 1.9
+MOST_LONG_LINKS = 64
+MOST_GRID_LINKS = 12  # of a row, with long ones
 
 # Anisotropy under aggregation
 LEAST_SHARE, CHAIN_SHARE = 0.3, 0.5  # of a row, on a link of a chain; a square grid's have 0.25

@@ -1,19 +1,28 @@
 """Each device's shortcuts must give what the general steps give."""
 
+import sys
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from gpusolve import gallery, precond
+from gpusolve import Solver, gallery, precond
 from gpusolve.precond.multigrid import fused
 from gpusolve.precond.multigrid.fused import FusedCoarsener, small_visit
 from gpusolve.precond.multigrid.fused.stencil_table import TabledJacobi
 from gpusolve.precond.multigrid.laplacian import Laplacian
 from gpusolve.precond.multigrid.pairwise.coarsener import PairwiseCoarsener
 from gpusolve.sparse import prepare
-from tests.reference import grid, magnetic, neumann, random_vector, relative_error, star
+from tests.reference import (
+    grid,
+    magnetic,
+    neumann,
+    random_vector,
+    relative_error,
+    star,
+    true_residual,
+)
 
 pytestmark = pytest.mark.usefixtures("aggregation")
 
@@ -100,3 +109,39 @@ def test_the_cpu_s_tabled_sweeps_give_the_same_cycle(rng, monkeypatch, A):
     assert isinstance(M.hierarchy.levels[0].smoother, TabledJacobi)
     monkeypatch.setattr(fused, "tabled", lambda level, smoother: None)
     assert relative_error(A @ (M @ r), A @ (precond.amg(A, device="cpu") @ r)) <= 1e-5
+
+
+ROUNDED = {
+    "stencil": lambda n: gallery.jumps(round(n ** (1 / 3)), block=3),
+    "four links": lambda n: shuffled(grid(round(n**0.5))) / 3,
+    "mesh with empty rows": lambda n: sp.block_diag([gallery.mesh(n), sp.csr_array((9, 9))], "csr"),
+    "long rows": lambda n: gallery.mesh(n // 4, dimension=3).astype(np.float32),
+}
+
+
+def shuffled(A):
+    order = np.random.default_rng(0).permutation(A.shape[0])
+    return A[order][:, order]
+
+
+@pytest.mark.parametrize("name", ROUNDED)
+def test_a_rounded_level_is_the_matrix_in_bfloat16(card, rng, monkeypatch, name):
+    monkeypatch.setattr(sys.modules[fused.rounded.__module__], "FEWEST_ROUNDED", 0)
+    A = sp.csr_array(ROUNDED[name](card.size(60_000, 5000)))
+    solver = Solver(card.matrix(A), method="cg", precond="amg")
+    for factor in (1, 1.7):
+        solver.update(card.matrix(scaled := A * A.dtype.type(factor)))
+        hierarchy = solver._chain.cache.preconditioners["amg"].hierarchy
+        level, exact = hierarchy.levels[0].A, scaled.astype(float) * hierarchy.settings.unit
+        assert "bfloat16" in level.storage
+        links = sp.csr_array(exact - sp.diags_array(exact.diagonal()), dtype=np.float32)
+        links.data = ((links.data.view(np.uint32) + 0x8000) & 0xFFFF0000).view(np.float32)
+        expected = links + sp.diags_array(exact.sum(axis=1) - links.astype(float).sum(axis=1))
+        for width in (1, 3):
+            x = rng.standard_normal((A.shape[0], width)).astype(np.float32)
+            y = card.array(np.zeros(x.size, np.float32))
+            with card.backend.activate():
+                (level.for_columns(width) if width > 1 else level).apply(card.array(x.ravel()), y)
+            assert relative_error(card.host(y), (expected @ x).ravel()) <= 2e-6
+    b = scaled @ rng.standard_normal(A.shape[0])
+    assert true_residual(scaled, solver.solve(b, rtol=1e-6, maxiter=18).x, b) <= 1e-6

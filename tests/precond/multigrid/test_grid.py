@@ -7,8 +7,10 @@ import pytest
 import scipy.sparse as sp
 
 from gpusolve import Solver, gallery, precond
+from gpusolve.precond.multigrid.grid.embedding.box import embedding_of
 from gpusolve.precond.multigrid.grid.geometry import Axis, Grid
 from gpusolve.precond.multigrid.grid.interpolation import Interpolation
+from gpusolve.sparse import prepare
 from tests.reference import line, path, relative_error, rim, true_residual
 
 
@@ -45,6 +47,24 @@ def cube(m, *kinds):
     return box(*(kind(round(m ** (2 / 3)) + k) for k, kind in enumerate(kinds)))
 
 
+def without(A, rows):
+    return A[~rows][:, ~rows]
+
+
+def radii(*shape):
+    return np.linalg.norm(np.indices(shape).reshape(len(shape), -1).T / shape - 0.5, axis=1)
+
+
+def linked(A, count, weight=1.0):
+    ends = np.random.default_rng(1).choice(A.shape[0], (2, count))
+    links = sp.coo_array((np.full(count, weight), ends), A.shape)
+    return sp.csr_array(A - links - links.T + sp.diags_array((links + links.T).sum(axis=1)))
+
+
+def corner(m):
+    return (np.indices((m, m)) < m // 2).all(axis=0).ravel()
+
+
 # Each takes a side, and comes with a bound on the iterations.
 GRIDS = {
     "square": (square, 8),
@@ -64,9 +84,16 @@ GRIDS = {
     "penalty": (lambda m: square(m) + sp.diags_array(1e30 * rim(m)), 8),
     "disc": (
         lambda m: fixing(square(m), np.hypot(*np.indices((m, m)) - m / 2).ravel() > m / 2),
-        11,
+        10,
     ),
-    "sinks": (lambda m: square(m) + sp.diags_array(10.0 * scattered(m, 5)), 9),
+    "holes": (lambda m: without(square(m), scattered(m, 8)), 8),
+    "ring": (lambda m: without(square(2 * m), abs(radii(2 * m, 2 * m) - 0.35) > 0.15), 10),
+    "L": (lambda m: without(square(m + 10), corner(m + 10)), 9),
+    "ball": (lambda m: without(gallery.poisson(26, 27, 28), radii(28, 27, 26) > 0.5), 10),
+    "long links": (lambda m: linked(square(m), 5), 8),
+    "links and holes": (lambda m: -linked(without(square(m), scattered(m, 3)), 3), 9),
+    "single with a link": (lambda m: linked(square(m), 1).astype(np.float32), 8),
+    "sinks": (lambda m: square(m) + sp.diags_array(10.0 * scattered(m, 5)), 8),
     "weak sinks": (lambda m: square(m) + sp.diags_array(1.0 * scattered(m, 5)), 9),
 }
 
@@ -88,9 +115,10 @@ def test_few_iterations_on_even_grids(device, rng, name):
     assert result.iterations <= bound
 
 
-@pytest.mark.parametrize("name", ["odd", "channel", "sinks", "anisotropic"])
+@pytest.mark.parametrize("name", ["odd", "channel", "sinks", "anisotropic", "links and holes"])
 def test_the_cycle_is_symmetric_positive_and_the_same_for_columns(device, rng, name):
     A = sp.csr_array(GRIDS[name][0](device.size(150, 66)))
+    A *= np.sign(A[0, 0])
     M, U = precond.amg(device.matrix(A)), rng.standard_normal((A.shape[0], 3))
     V = M @ U
     assert relative_error(U.T @ V, V.T @ U) <= 1e-5
@@ -113,7 +141,9 @@ def test_uneven_grids_are_left_to_aggregation(device):
     insulated = fixing(square(m), solid)
     insulated -= sp.diags_array(insulated.sum(axis=1) * ~(solid | rim(m)))
     helix = sp.diags_array([-1.0, -1, 4, -1, -1], offsets=[-m, -1, 0, 1, m], shape=(m * m, m * m))
-    for A in (insulated, helix, square(m) - 1e-3 * sp.eye_array(m * m)):
+    apart = sp.block_diag([without(square(m), scattered(m, 2))] * 2, "csr")
+    tied, web = linked(square(m), 3, 100.0), linked(square(m), 100)
+    for A in (insulated, helix, square(m) - 1e-3 * sp.eye_array(m * m), apart, tied, web):
         assert not is_geometric(precond.amg(A, device=device.name))
 
 
@@ -127,6 +157,26 @@ def test_an_update_follows_the_fixed_rows_and_the_strong_axis(device, rng):
     ):
         solver.update(A)
         assert true_residual(A, solver.solve(b, maxiter=10).x, b) <= 1e-8
+
+
+def test_an_update_follows_long_links(device, rng, monkeypatch):
+    holed = without(square(66), scattered(66, 4))
+    solver, b = Solver(device.matrix(linked(holed, 4, 0.01))), rng.standard_normal(holed.shape[0])
+    monkeypatch.setattr(device.backend, "replayer", None)
+    solver.update(device.matrix(A := linked(holed, 4, 2.0)))
+    assert true_residual(A, solver.solve(b, maxiter=9).x, b) <= 1e-8
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_layout_puts_each_row_back_at_its_point(seed):
+    rng, shape = np.random.default_rng(seed), (70, 90) if seed % 2 else (24, 26, 30)
+    points = np.indices(shape).reshape(len(shape), -1).T
+    centres = rng.uniform(0.2, 0.8, (4, 1, len(shape))) * shape
+    holes = (np.linalg.norm(points - centres, axis=2) < rng.uniform(1, 4, (4, 1))).any(axis=0)
+    A = linked(without(gallery.poisson(*shape[::-1]), holes), seed % 3)
+    embedding = embedding_of(prepare(A, device="cpu").pattern)
+    assert np.array_equal(embedding.points, np.flatnonzero(~holes))
+    assert embedding.layout.entries.size == seed % 3
 
 
 @pytest.mark.parametrize("is_even", [True, False])

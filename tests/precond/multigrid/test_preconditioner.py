@@ -225,3 +225,40 @@ def test_rough_coefficients_are_not_taken_for_anisotropy(device, rng):
     _, result, x = solve_with_amg(device, A, b)
     assert true_residual(A, x, b) <= 1e-8
     assert result.iterations <= 22
+
+
+def with_slivers(m, count):
+    """A few faces of a grid get the huge term of rank one that a flat element adds."""
+    rng = np.random.default_rng(0)
+    corners = rng.choice(m * (m - 2), count, replace=False)[:, None] + [0, 1, m, m + 1]
+    slopes = np.tile([1, -1.3, -0.7, 1], count) * rng.uniform(10, 100, count).repeat(4)
+    G = sp.csr_array((slopes, (np.arange(count).repeat(4), corners.ravel())), (count, m * m))
+    return sp.csr_array(grid(m) + G.T @ G)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_slivers_cost_few_iterations(device, rng, sign):
+    A = sign * with_slivers(device.size(400, 60), 20)
+    b = rng.standard_normal(A.shape[0])
+    _, result, x = solve_with_amg(device, A, b)
+    assert true_residual(A, x, b) <= 1e-8
+    assert result.iterations <= 20
+
+
+@pytest.mark.parametrize("communities", [1, 6])
+def test_only_a_well_connected_level_ends_the_hierarchy(device, rng, communities):
+    n = 2400
+    ends = rng.integers(n // communities, size=(2, 90 * n))
+    ends += rng.integers(communities, size=90 * n) * (n // communities)
+    ends[1, :30] = rng.integers(n, size=30)
+    links = sp.coo_array((rng.lognormal(size=90 * n), ends), (n, n))
+    A = sp.csr_array(
+        sp.csgraph.laplacian(links + links.T) + sp.diags_array(1e-3 * (np.arange(n) == 0))
+    )
+    b = A @ rng.standard_normal(n)
+    solver, result, x = solve_with_amg(device, A, b)
+    assert true_residual(A, x, b) <= 1e-8
+    assert (solver._chain.cache.preconditioners["amg"].hierarchy.levels[-1].A.shape == (1, 1)) == (
+        communities == 1
+    )
+    assert result.iterations <= 10

@@ -4,13 +4,13 @@
 
 // The median of an axis's links at three inner points.
 template <class V>
-__device__ double usual_link(const Grid& grid, Links<V> A, double sign, int axis) {
+__device__ double usual_link(const Grid& grid, Links<V> A, double sign, const Index* probes, int axis) {
     double found[3];
 #pragma unroll
     for (int k = 0; k < 3; ++k) {
         int point[3];
-        for (int each = 0; each < 3; ++each) point[each] = grid.axes[each].size * (3 + k) / 8;
-        const int i = grid.row(point[0], point[1], point[2]);
+        const int i = probes[k];
+        grid.point_of(i, point);
         found[k] = fmax(-sign * A.at(grid.diagonal_to(axis, point[axis], -1), i),
                         -sign * A.at(grid.diagonal_to(axis, point[axis], 1), i));
     }
@@ -19,25 +19,31 @@ __device__ double usual_link(const Grid& grid, Links<V> A, double sign, int axis
 
 // Marks the rows that are free: not fixed by a strong ground, or by having no links. The results
 // are each axis's usual link, the links between free rows that are far from it or where the grid
-// has none, and the fixed rows. A fixed row that insulates a free one is a cut in the grid too.
+// has none, the fixed rows, and those of them inside the box. A fixed row that insulates a free one is a cut in the grid too.
 // A negative ground counts as too many links.
 template <class V>
 KERNEL count_uneven(Index n, Grid grid, const V* values, const unsigned char* row_class,
-                    const double* row_sums, double sign, unsigned char* free,
-                    Sum<double, 5> result) {
+                    const double* row_sums, double sign, Index first, Index second, Index third, unsigned char* free,
+                    Sum<double, 6> result) {
     const Links<V> A = {values, row_class, n};
+    const Index probes[] = {first, second, third};
     double usual[3];
 #pragma unroll
-    for (int axis = 0; axis < 3; ++axis) usual[axis] = usual_link(grid, A, sign, axis);
+    for (int axis = 0; axis < 3; ++axis) usual[axis] = usual_link(grid, A, sign, probes, axis);
     const double least = FIXING * 2 * (usual[0] + usual[1] + usual[2]);
     const int centre = grid.centre();
     auto is_free = [&](int i) { return sign * row_sums[i] < fmin(least, sign * A.at(centre, i)); };
-    int uneven = 0, fixed = 0;
+    int uneven = 0, fixed = 0, inside = 0;
     for (Index i : my_items(n)) {
         int point[3];
         grid.point_of(i, point);
         const bool own = free[i] = is_free(i);
-        fixed += !own, uneven += (MOST_UNEVEN + 1) * (sign * row_sums[i] < 0);
+        bool is_outer = false;
+#pragma unroll
+        for (int axis = 0; axis < 3; ++axis)
+            is_outer |= grid.size(axis) > 2 && !grid.axes[axis].periodic &&
+                        (point[axis] == 0 || point[axis] == grid.size(axis) - 1);
+        fixed += !own, inside += !own && !is_outer, uneven += (MOST_UNEVEN + 1) * (sign * row_sums[i] < 0);
 #pragma unroll
         for (int axis = 0; axis < 3; ++axis) {
             const int at = point[axis], rank = grid.axes[axis].rank;
@@ -57,6 +63,6 @@ KERNEL count_uneven(Index n, Grid grid, const V* values, const unsigned char* ro
         }
     }
     const bool once = thread_index() == 0;
-    double totals[] = {once * usual[0], once * usual[1], once * usual[2], 1. * uneven, 1. * fixed};
+    double totals[] = {once * usual[0], once * usual[1], once * usual[2], 1. * uneven, 1. * fixed, 1. * inside};
     result.finish(totals);
 }

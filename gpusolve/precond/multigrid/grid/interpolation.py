@@ -20,6 +20,7 @@ class Interpolation(Transfer):
     coarse: Grid
     free: Array | None  # as in `Stencil`
     width: int = field(default=1, kw_only=True)  # of interleaved columns
+    needs_revisit: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         self._grids = self.device.struct(self.fine), self.device.struct(self.coarse)
@@ -50,7 +51,8 @@ class Interpolation(Transfer):
         values, sums = empty((self.coarse.diagonals, n), float), empty(n, float)
         arrays = (fine.values, fine.row_class, fine.row_sums, fine.free, fine.sign, values, sums)
         self.device.run(coarse_stencil, n, *self._grids, *arrays)
-        return Stencil(self.device, self.coarse, fine.strengths, fine.sign, values, sums)
+        coarse = Stencil(self.device, self.coarse, fine.strengths, fine.sign, values, sums)
+        return coarse._replace(long_links=fine.long_links) if fine.long_links else coarse
 
     def for_columns(self, width: int) -> Transfer:
         return replace(self, width=width)

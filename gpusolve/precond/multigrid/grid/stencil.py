@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpusolve.precond.multigrid.grid.geometry import Grid, diagonal_to, point_of, step_to
+from gpusolve.precond.multigrid.grid.long_links import LongLinks
 from gpusolve.precond.multigrid.laplacian import Laplacian
-from gpusolve.precond.multigrid.parameters import WEAKEST_AXIS
+from gpusolve.precond.multigrid.parameters import THICK, WEAKEST_AXIS
 from gpusolve.precond.multigrid.settings import Settings
 from gpusolve.runtime import Array, Device, kernel
 from gpusolve.sparse.formats.diagonals import MOST_DIAGONALS, Diagonals
@@ -32,10 +33,18 @@ class Stencil(NamedTuple):
     row_class: Array | None = None
     free: Array | None = None  # 0 in each row that is left to the smoother, if there are any
     finest: Any = None  # the same matrix, on the finest level
+    long_links: LongLinks | None = None
+    embedding: Any = None  # of the finest level's rows, unless they are the grid's points
+    probes: tuple[int, ...] = ()  # three inner points, if the box's own may not do
+    is_irregular: bool = False  # inside, it has fixed rows or links that are not even
 
     @property
     def n(self) -> int:
         return int(self.row_sums.size)
+
+    @property
+    def needs_revisit(self) -> bool:
+        return self.is_irregular and min(axis.size for axis in self.grid) < THICK
 
     def coarser(self) -> Grid:
         """Along an axis with weak links the error stays rough, so that is not coarsened."""
@@ -51,6 +60,8 @@ class Stencil(NamedTuple):
         """As `Laplacian.for_cycle`."""
         if self.finest is not None:
             return self.finest.for_cycle(settings, old)
+        if self.long_links is not None:
+            return self.as_laplacian().for_cycle(settings._replace(is_stencil=False), old)
         A, inverse_l1 = old or self._allocate(settings.real)
         given, cast = (self.values, self.row_sums), (A.form.values, A.form.row_sums, inverse_l1)
         self.device.run(cast_stencil, self.n, len(self.values), *given, settings.unit, *cast)
@@ -69,6 +80,11 @@ class Stencil(NamedTuple):
         indptr, indices = device.empty(n + 1, np.int32), device.empty(n * count, np.int32)
         values = device.empty(n * count, np.float64)
         device.run(list_links, n, device.struct(self.grid), self.values, indptr, indices, values)
+        if self.long_links is not None:  # they take the places of the main diagonal
+            ends, weights = self.long_links.on(self.grid)
+            places = device.upload(ends.ravel() * count + count // 2)
+            indices[places] = device.upload(ends[::-1].ravel().astype(np.int32))
+            values[places] = device.upload(np.tile(weights, 2))
         return Laplacian(Pattern(device, n, indptr, indices, True), values, self.row_sums)
 
 

@@ -32,9 +32,9 @@ class Jagged(NamedTuple):
         """Room for a matrix whose rows have up to `most_links` entries off the diagonal."""
         empty, n, longest = pattern.device.empty, row_sums.size, -(-most_links // 4) * 4
         room = min(pattern.size + 3 * n, longest * n)
-        layout = (None, longest) if room == longest * n else (pattern.indptr, 3)
+        indptr, spare = (None, longest) if room == longest * n else (pattern.indptr, 3)
         entries = empty(room, np.int32), empty(room, np.uint16)
-        return cls(*layout, empty(n, np.uint8), *entries, row_sums)
+        return cls(indptr, spare, empty(n, np.uint8), *entries, row_sums)
 
     def fill(self, pattern: Pattern, values: Array, unit: float) -> None:
         device, arrays = pattern.device, (pattern.indptr, pattern.indices, values)

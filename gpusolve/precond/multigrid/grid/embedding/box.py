@@ -1,0 +1,81 @@
+"""The matrix as a stencil on its whole box. A point that has no row is a fixed one."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpusolve.precond.multigrid.grid.embedding.bands import bands_of
+from gpusolve.precond.multigrid.grid.embedding.layout import Layout, layout_of
+from gpusolve.precond.multigrid.grid.long_links import LongLinks
+from gpusolve.precond.multigrid.grid.stencil import Stencil
+from gpusolve.precond.multigrid.laplacian import Laplacian
+from gpusolve.runtime import Array, kernel
+from gpusolve.sparse.formats.diagonals import MOST_DIAGONALS, Diagonals
+from gpusolve.sparse.pattern import Pattern, entries_of, lower_bound
+
+
+class Embedding(NamedTuple):
+    layout: Layout
+    points: Array  # of each row
+    rows: Array  # at each point, or -1
+
+
+def embedding_of(pattern: Pattern) -> Embedding | None:
+    """The pattern is as `bands_of` takes it."""
+    device, n = pattern.device, pattern.shape[0]
+    if not (bands := bands_of(pattern)) or not (layout := layout_of(bands, n)):
+        return None
+    runs = device.upload(np.stack([layout.starts, layout.shifts]).astype(np.int32))
+    points, rows = device.empty(n, np.int32), device.xp.full(layout.grid.n, -1, np.int32)
+    device.run(place_rows, n, layout.starts.size, *runs, points, rows)
+    return Embedding(layout, points, rows)
+
+
+def in_its_box(A: Laplacian, embedding: Embedding, sign: float) -> Stencil:
+    device, (grid, starts, shifts, ends, entries) = A.pattern.device, embedding.layout
+    values, row_sums = device.zeros((grid.diagonals, grid.n), float), device.zeros(grid.n, float)
+    offsets = (*grid.offsets, *[0] * (MOST_DIAGONALS - grid.diagonals))
+    box = device.struct(Diagonals(values, None, row_sums, offsets))
+    device.run(fill_box, A.n, *A.arrays, embedding.points, grid.n, box)
+    links = None
+    if entries.size:  # one of the diagonal's sign could make a coarse level indefinite
+        weights = device.download(A.values[device.upload(entries)]).astype(float)
+        links = LongLinks.between(ends, weights * (sign * weights < 0), grid)
+    # Elsewhere than in the middle of a run, a probe might find a hole.
+    runs = np.searchsorted(starts, A.n * np.array([3, 4, 5]) // 8, side="right") - 1
+    probes = shifts[runs] + (starts[runs] + np.append(starts, A.n)[runs + 1]) // 2
+    stencil = Stencil(device, grid, (), sign, values, row_sums, finest=A, long_links=links)
+    return stencil._replace(probes=tuple(probes.tolist()), embedding=embedding)
+
+
+@kernel()
+def place_rows(
+    start: int, stop: int, runs: int, starts: Array, shifts: Array, points: Array, rows: Array
+) -> None:
+    run = lower_bound(starts, 0, runs, np.int64(start) + 1) - 1
+    for i in range(np.int64(start), np.int64(stop)):
+        run += run + 1 < runs and starts[run + 1] == i
+        points[i] = i + shifts[run]
+        rows[points[i]] = i
+
+
+@kernel()
+def fill_box(
+    start: int,
+    stop: int,
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    row_sums: Array,
+    points: Array,
+    size: int,
+    box: Any,
+) -> None:
+    for i in range(start, stop):
+        point = np.uint64(points[i])
+        box.row_sums[point] = row_sums[i]
+        for k in entries_of(indptr, i):
+            offset = points[np.uint64(indices[k])] - points[i]
+            for diagonal in range(len(box.values)):
+                if offset == box.offsets[diagonal]:
+                    box.values[diagonal, point] = values[k]

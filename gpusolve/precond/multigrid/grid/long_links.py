@@ -1,0 +1,33 @@
+"""A few links that a grid's stencil has no place for. Each level has them at its nearest points."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpusolve.precond.multigrid.grid.geometry import Grid
+
+
+class LongLinks(NamedTuple):
+    """On the host."""
+
+    places: np.ndarray  # on the finest grid, by axis, end and link
+    values: np.ndarray
+
+    @classmethod
+    def between(cls, ends: np.ndarray, values: np.ndarray, grid: Grid) -> "LongLinks":
+        """`ends` has a row of points for each end."""
+        return cls(
+            np.array(np.unravel_index(ends, [axis.size for axis in grid], order="F")), values
+        )
+
+    def on(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+        """The ends and values of those that stay long, and share no end with an earlier one."""
+        sizes, _, _, spacings, _ = np.array(grid).T[:, :, None, None]
+        places = np.minimum((self.places + spacings // 2) // spacings, sizes - 1)
+        ends = np.ravel_multi_index(tuple(places), sizes.ravel(), order="F")
+        is_first = np.zeros(ends.size, bool)
+        is_first[np.unique(ends.T, return_index=True)[1]] = True
+        kept = is_first.reshape(-1, 2).all(axis=1) & (
+            abs(places[:, 0] - places[:, 1]).sum(axis=0) > 1
+        )
+        return ends[:, kept], self.values[kept]
