@@ -61,7 +61,7 @@ class RankCoarsener(GridCoarsener):
             return super().coarsen(A, depth)
         ranks, device = self._ranks, self._device
         share = self.small_enough * A.block.n // max(A.n, 1)
-        graph = self.aggregate(A.whole_rows(), share, A.coupling.first > 0)
+        graph = self.aggregate(A.whole_rows(), share, depth, A.coupling.first > 0)
         starts = ranks.starts(graph.size.size)
         if not self.is_gain(A.n, starts[-1]):
             return []

@@ -142,8 +142,18 @@ def _predicted_jacobi_steps(system: MatrixSystem) -> float:
         system.nullspace.project.in_place(method.r)
     first = norm(device, method.r)
     steps = SKIPPED + MEASURED
-    status, norms = Driver(method).run(Limits(first, first * 10.0**-DIGITS, steps, steps))
+    limits = Limits(first, first * 10.0**-DIGITS, steps, steps)
+    status, norms = Driver(method).run(limits, review=_while_hopeful)
     if status != "maxiter":
         return len(norms) if status == "converged" else math.inf
     digits = math.log10(norms[SKIPPED - 1] / norms[-1])
     return DIGITS * MEASURED / digits if digits > 0 else math.inf
+
+
+def _while_hopeful(norms: list[float]) -> int:
+    """Ends the trial halfway if even its early steps had under half the rate that is needed."""
+    half = (SKIPPED + MEASURED) // 2
+    if len(norms) < half:
+        return half
+    digits = math.log10(norms[-1 - SKIPPED] / norms[-1])
+    return 2 * half if digits >= SKIPPED * DIGITS / FEW_STEPS / 2 else 0

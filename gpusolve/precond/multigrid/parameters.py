@@ -24,7 +24,7 @@ LEAST_GAP = 0.1  # of the eigenvalues under l1-Jacobi, for smoothing to need no 
 # Aggregates of width h leave 1/h of the links between them, and a smooth error's correction falls
 # short by that factor. Two passes leave 1/2 in two dimensions, but 2/3 in three: room for a third.
 THIRD_PASS_ABOVE = 0.63
-NEARLY_DENSE = 2.1  # times the dense limit: then a third pass is cheaper than another level
+NEARLY_DENSE = 2.0  # times the dense limit: a coarse level then takes a third pass, and is the last
 STALLED = 0.85  # a level that keeps more of its rows is not worth having
 GRID_ROWS = 1.25  # a grid's longest row is at most this many times its mean, in whatever order
 # Up to so many rows, an inverse is cheaper than more levels: on the CPU, and on a large card.

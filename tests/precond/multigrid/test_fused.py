@@ -38,7 +38,7 @@ def twisted(m):
 
 def coarsen(kind, fine):
     settings = SimpleNamespace(unit=1.0, dense_limit=20, is_grid=False, is_hermitian=False)
-    return kind(SimpleNamespace(hermitian=True), settings).coarsen(fine, 0)
+    return kind(SimpleNamespace(hermitian=True), settings).coarsen(fine, 1)
 
 
 MATRICES = {

@@ -89,7 +89,7 @@ GRIDS = {
     "holes": (lambda m: without(square(m), scattered(m, 8)), 8),
     "ring": (lambda m: without(square(2 * m), abs(radii(2 * m, 2 * m) - 0.35) > 0.15), 10),
     "L": (lambda m: without(square(m + 10), corner(m + 10)), 9),
-    "ball": (lambda m: without(gallery.poisson(26, 27, 28), radii(28, 27, 26) > 0.5), 10),
+    "ball": (lambda m: without(gallery.poisson(28, 29, 32), radii(28, 29, 32) > 0.5), 10),
     "long links": (lambda m: linked(square(m), 5), 8),
     "links and holes": (lambda m: -linked(without(square(m), scattered(m, 3)), 3), 9),
     "single with a link": (lambda m: linked(square(m), 1).astype(np.float32), 8),
@@ -173,8 +173,8 @@ def test_a_layout_puts_each_row_back_at_its_point(seed):
     points = np.indices(shape).reshape(len(shape), -1).T
     centres = rng.uniform(0.2, 0.8, (4, 1, len(shape))) * shape
     holes = (np.linalg.norm(points - centres, axis=2) < rng.uniform(1, 4, (4, 1))).any(axis=0)
-    A = linked(without(gallery.poisson(*shape[::-1]), holes), seed % 3)
-    embedding = embedding_of(prepare(A, device="cpu").pattern)
+    A = linked(without(gallery.poisson(*shape), holes), seed % 3)
+    embedding = embedding_of(prepare(A).pattern)
     assert np.array_equal(embedding.points, np.flatnonzero(~holes))
     assert embedding.layout.entries.size == seed % 3
 

@@ -24,8 +24,8 @@ __device__ T* take(T*& next, Index count) {
 template <class W>
 KERNEL coarsen_levels(Index n, Index rows, const int* indptr, const int* indices, const W* values,
                       const W* row_sums, const double* marks, double sign, bool symmetric,
-                      Index most_levels, Index small_enough, Index room, int* integers, W* numbers,
-                      Scratch<W> scratch, Barrier barrier) {
+                      Index depth, Index most_levels, Index small_enough, Index room, int* integers,
+                      W* numbers, Scratch<W> scratch, Barrier barrier) {
     const int* const end = integers + room;
     const Pass pass = scratch.pass;
     Laplacian<W> fine = {indptr, indices, values, row_sums};
@@ -49,9 +49,11 @@ KERNEL coarsen_levels(Index n, Index rows, const int* indptr, const int* indices
             barrier.wait();
             found = *pass.summary;
             any_long |= found.any_long, drops_rows |= found.drops_rows;
-            is_last = passes == 3 || found.rows <= small_enough ||
-                      (passes == 2 && found.cut / CUT_UNIT / graph.rows < THIRD_PASS_ABOVE &&
-                       found.rows > NEARLY_DENSE * small_enough);
+            const bool is_enough =
+                passes == 2 && found.cut / CUT_UNIT / graph.rows < THIRD_PASS_ABOVE;
+            const bool is_nearly_dense =
+                depth + level > 0 && found.rows <= NEARLY_DENSE * small_enough;
+            is_last = passes == 3 || found.rows <= small_enough || (is_enough && !is_nearly_dense);
             if (is_last && (found.rows == 0 || found.rows > fmax(STALLED * rows, small_enough)))
                 return;
             Merged<W> merged = passes % 2 ? scratch.between[1] : scratch.between[0];

@@ -28,7 +28,8 @@ class FusedCoarsener(PairwiseCoarsener):
         if not (isinstance(device, Gpu) and is_small and A.values.dtype == A.row_sums.dtype):
             return super()._by_pairs(A, depth)
         levels = 1 if self.weakens(depth) else MOST_LEVELS
-        return _coarsen_at_once(device, A, (self.sign, self.symmetric, levels, self.small_enough))
+        rule = (self.sign, self.symmetric, depth, levels, self.small_enough)
+        return _coarsen_at_once(device, A, rule)
 
 
 def _coarsen_at_once(device: Gpu, fine: Laplacian, rule: tuple) -> list[tuple[Transfer, Any]]:

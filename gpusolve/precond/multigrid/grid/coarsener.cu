@@ -4,7 +4,8 @@
 
 // The median of an axis's links at three inner points.
 template <class V>
-__device__ double usual_link(const Grid& grid, Links<V> A, double sign, const Index* probes, int axis) {
+__device__ double usual_link(const Grid& grid, Links<V> A, double sign, const Index* probes,
+                             int axis) {
     double found[3];
 #pragma unroll
     for (int k = 0; k < 3; ++k) {
@@ -19,12 +20,12 @@ __device__ double usual_link(const Grid& grid, Links<V> A, double sign, const In
 
 // Marks the rows that are free: not fixed by a strong ground, or by having no links. The results
 // are each axis's usual link, the links between free rows that are far from it or where the grid
-// has none, the fixed rows, and those of them inside the box. A fixed row that insulates a free one is a cut in the grid too.
-// A negative ground counts as too many links.
+// has none, the fixed rows, and those of them inside the box. A fixed row that insulates a free one
+// is a cut in the grid too. A negative ground counts as too many links.
 template <class V>
 KERNEL count_uneven(Index n, Grid grid, const V* values, const unsigned char* row_class,
-                    const double* row_sums, double sign, Index first, Index second, Index third, unsigned char* free,
-                    Sum<double, 6> result) {
+                    const double* row_sums, double sign, Index first, Index second, Index third,
+                    unsigned char* free, Sum<double, 6> result) {
     const Links<V> A = {values, row_class, n};
     const Index probes[] = {first, second, third};
     double usual[3];
@@ -43,7 +44,8 @@ KERNEL count_uneven(Index n, Grid grid, const V* values, const unsigned char* ro
         for (int axis = 0; axis < 3; ++axis)
             is_outer |= grid.size(axis) > 2 && !grid.axes[axis].periodic &&
                         (point[axis] == 0 || point[axis] == grid.size(axis) - 1);
-        fixed += !own, inside += !own && !is_outer, uneven += (MOST_UNEVEN + 1) * (sign * row_sums[i] < 0);
+        fixed += !own, inside += !own && !is_outer,
+            uneven += (MOST_UNEVEN + 1) * (sign * row_sums[i] < 0);
 #pragma unroll
         for (int axis = 0; axis < 3; ++axis) {
             const int at = point[axis], rank = grid.axes[axis].rank;
@@ -63,6 +65,7 @@ KERNEL count_uneven(Index n, Grid grid, const V* values, const unsigned char* ro
         }
     }
     const bool once = thread_index() == 0;
-    double totals[] = {once * usual[0], once * usual[1], once * usual[2], 1. * uneven, 1. * fixed, 1. * inside};
+    double totals[] = {once * usual[0], once * usual[1], once * usual[2],
+                       1. * uneven,     1. * fixed,      1. * inside};
     result.finish(totals);
 }

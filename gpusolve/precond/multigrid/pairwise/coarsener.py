@@ -33,13 +33,15 @@ class PairwiseCoarsener(Coarsener):
         return [(transfer, transfer.galerkin(A, A.row_sums[:0]))]
 
     def _by_pairs(self, A: Laplacian, depth: int) -> list[tuple[Transfer, Any]]:
-        graph = self.aggregate(A, self.small_enough)
+        graph = self.aggregate(A, self.small_enough, depth)
         if not self.is_gain(A.n, graph.size.size):
             return []
         transfer = Aggregates.of(A.pattern.device, graph)
         return [(transfer, transfer.galerkin(A, graph.values)._replace(marks=graph.size))]
 
-    def aggregate(self, A: Laplacian, small_enough: int, is_slice: bool = False) -> Graph:
+    def aggregate(
+        self, A: Laplacian, small_enough: int, depth: int, is_slice: bool = False
+    ) -> Graph:
         """A matrix that `is_slice` of a larger one may begin in the middle of a grid's line."""
         device, graph = A.pattern.device, Graph(*A.arrays[:3], A.sizes())
         if A.n == 0:
@@ -49,8 +51,8 @@ class PairwiseCoarsener(Coarsener):
             origin = _corner(graph) if is_slice else 0
             graph = pair_up(device, graph, self.sign, self.symmetric, origin)
             is_enough = passes == 2 and graph.cut_share < THIRD_PASS_ABOVE
-            rows = graph.size.size
-            if (is_enough and rows > NEARLY_DENSE * small_enough) or rows <= small_enough:
+            is_nearly_dense = depth > 0 and graph.size.size <= NEARLY_DENSE * small_enough
+            if (is_enough and not is_nearly_dense) or graph.size.size <= small_enough:
                 break
         return graph
 
