@@ -6,6 +6,7 @@ import numpy as np
 
 from gpusolve.analysis.rounding import DOUBLE, LONG_SUM, SINGLE, Rounding
 from gpusolve.runtime import Array, Max, kernel, numpy_form, wide
+from gpusolve.runtime.forks import cached_property
 from gpusolve.runtime.reduction import Peers, reducing_over
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.pattern import entries_of, row_of_each_entry
@@ -71,6 +72,8 @@ class RowStatistics:
 
     def forget_rows(self) -> None:
         """Frees three vectors that are seldom needed after set-up, and quick to make again."""
+        if self.facts.penalty_row:
+            _ = self.penalty_rows  # every solve asks for them
         self._rows = None
 
     def _measure(self) -> tuple[Rows, Max]:
@@ -109,6 +112,7 @@ class RowStatistics:
         diagonal, others_size, _ = self.rows
         return (others_size == 0) / diagonal
 
+    @cached_property
     def penalty_rows(self) -> Array:
         diagonal, others_size, _ = self.rows
         return abs(diagonal) / PENALTY > others_size

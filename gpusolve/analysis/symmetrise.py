@@ -25,7 +25,7 @@ def symmetrising_scales(system: MatrixSystem) -> Array | None:
     device.run(
         link_ratios, pattern.size, device.struct(entries), system.matrix.values, is_sorted, ratios
     )
-    is_fixed = system.statistics.penalty_rows()
+    is_fixed = system.statistics.penalty_rows
     ratios = xp.where(is_fixed[entries.rows] | is_fixed[entries.indices], math.nan, ratios)
     if bool((ratios == math.inf).any()):
         return None

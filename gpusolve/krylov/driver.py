@@ -9,7 +9,7 @@ from gpusolve.krylov.monitor import HISTORY_LENGTH, Limits
 from gpusolve.runtime import Action
 
 LAUNCHES_PER_GRAPH = 40  # short steps are repeated, since starting a graph costs a few launches
-STEADY_REPLAYS = 4  # for so long, the recent rate is trusted in full
+STEADY_REPLAYS = 8  # for so long, the recent rate is trusted in full
 MOST_LONG_STEPS = 20  # in a batch: a look at the flag costs less than one of them
 UNKNOWNS_PER_BATCH, LAUNCHES_PER_BATCH = 200_000_000, 20_000  # these bound the wait for Ctrl-C
 

@@ -95,7 +95,7 @@ class Criterion:
         """Where penalty rows dominate ‖b‖, the test must also hold with each row scaled."""
         if not isinstance(system, MatrixSystem) or not system.statistics.facts.penalty_row:
             return None
-        if norm(self._device, system.statistics.penalty_rows() * self._b) <= self.b_norm / 2:
+        if norm(self._device, system.statistics.penalty_rows * self._b) <= self.b_norm / 2:
             return None
         return system.row_weights
 

@@ -81,7 +81,7 @@ struct Probe {
 };
 
 struct Ignore {
-    __device__ void operator()(int, int) const {}
+    __device__ void operator()(int, int = 0) const {}
 };
 
 // Returns the number of distinct pairs. Calls visit(k, counts) for each pair.
@@ -129,11 +129,9 @@ __device__ int fill_tables(Pairs pairs, int count, Tables tables, Barrier barrie
     return tables.before[words];
 }
 
-// Writes the pattern. Calls visit(k, place) with where each pair went, or −1 if nowhere.
-template <class Pairs, class Visit = Ignore>
-__device__ void emit_pattern(Pairs pairs, int count, Tables tables, int* indptr, int* indices,
-                             Visit visit = {}) {
-    for (Index row : my_items(count + 1)) indptr[row] = tables.rank(tables.starts[row]);
+// Calls visit(k, place) with where in the pattern each pair has gone, or −1 if nowhere.
+template <class Pairs, class Visit>
+__device__ void find_places(Pairs pairs, Tables tables, Visit visit) {
     in_batches(pairs.size, [&](const int* items, const bool* counts) {
         Probe probes[BATCH];
         int places[BATCH];
@@ -153,10 +151,23 @@ __device__ void emit_pattern(Pairs pairs, int count, Tables tables, int* indptr,
 #pragma unroll
         for (int s = 0; s < BATCH; ++s) places[s] = tables.rank(probes[s].slot) | -!probes[s].key;
 #pragma unroll
-        for (int s = 0; s < BATCH; ++s) {
-            if (places[s] >= 0) indices[places[s]] = probes[s].key - 1;  // repeats write the same
+        for (int s = 0; s < BATCH; ++s)
             if (counts[s]) visit(items[s], places[s]);
-        }
+    });
+}
+
+// Writes the pattern. It calls before(place) ahead of writing each of `indices`.
+template <class Before = Ignore>
+__device__ void emit_pattern(int count, Tables tables, int* indptr, int* indices,
+                             Before before = {}) {
+    for (Index row : my_items(count + 1)) indptr[row] = tables.rank(tables.starts[row]);
+    in_batches(tables.starts[count], [&](const int* items, const bool* counts) {
+        int keys[BATCH], places[BATCH];
+#pragma unroll
+        for (int s = 0; s < BATCH; ++s)
+            keys[s] = tables.slots[items[s]], places[s] = tables.rank(items[s]);
+        for (int s = 0; s < BATCH; ++s)
+            if (counts[s] && keys[s]) before(places[s]), indices[places[s]] = keys[s] - 1;
     });
 }
 
@@ -165,6 +176,6 @@ __device__ inline void group_by_label(Index n, int count, const int* labels, Tab
                                       int* indptr, int* members, Barrier barrier) {
     const Members pairs = {n, n, labels};
     const int found = fill_tables(pairs, count, tables, barrier);
-    emit_pattern(pairs, count, tables, indptr, members);
+    emit_pattern(count, tables, indptr, members);
     fill_zeros(n - found, members + found);
 }

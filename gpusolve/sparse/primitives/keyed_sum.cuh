@@ -1,19 +1,16 @@
 // Sums of values by key that give the same bits in whatever order the threads arrive: the values
 // become integers, in a unit that the largest one of their key sets, and integers add exactly.
+// The phases are clear, choose_units, add and restore_unit.
 #pragma once
 #include "runtime/cuda/phases.cuh"
-
-struct Exponents {
-    int* of;
-};
 
 template <class T>
 struct KeyedSum {
     Index size, count;  // of the values, and of the sums
     const int* keys;    // a negative one skips its value
     const T* values;
-    int* exponents;  // starts as zeros
-    Wide<T>* sums;   // holds the integers until the last phase
+    int* exponents;
+    Wide<T>* sums;  // holds the integers until the last phase
 
     static constexpr int PARTS = sizeof(T) / sizeof(Real<T>);
     __device__ unsigned long long* integers() const {
@@ -25,7 +22,9 @@ struct KeyedSum {
         return 62 - (32 - __clz(size)) + 1022 - exponents[key];
     }
 
-    __device__ void clear() const { fill_zeros(count * PARTS, integers()); }
+    __device__ void clear() const {
+        fill_zeros(count * PARTS, integers()), fill_zeros(count, exponents);
+    }
 
     // Makes the unit of a key large enough for one of its values.
     __device__ void admit(int key, T value) const {
@@ -58,18 +57,8 @@ struct KeyedSum {
         });
     }
 
-    __device__ void restore_units() const {
-        for (Index k : my_items(count * PARTS))
-            integers()[k] =
-                __double_as_longlong(ldexp(double(Index(integers()[k])), -shift(k / PARTS)));
+    __device__ void restore_unit(Index key) const {
+        for (Index k = key * PARTS; k < (key + 1) * PARTS; ++k)
+            integers()[k] = __double_as_longlong(ldexp(double(Index(integers()[k])), -shift(key)));
     }
 };
-
-// They must be cleared, and have their units.
-template <class... Sums>
-__device__ void run_keyed_sums(Barrier barrier, Sums... sums) {
-    barrier.wait();
-    (sums.add(), ...);
-    barrier.wait();
-    (sums.restore_units(), ...);
-}

@@ -31,8 +31,6 @@ def _add_in_order(keys: Array, values: Array, sums: Array) -> None:
 @sum_by_key.register
 def _(device: Gpu, keys: Array, values: Array, count: int) -> Array:
     size, sums = keys.size, device.empty(count, wide(values.dtype))
-    work = workspace(device, "Exponents", 4 * count)
-    device.run(
-        add_by_key, max(size, count), size, count, keys, values, sums, work.arrays, work.barrier
-    )
+    work = device.empty(count, np.int32), workspace(device).barrier
+    device.run(add_by_key, max(size, count), size, count, keys, values, sums, *work)
     return sums

@@ -8,7 +8,6 @@ struct Scratch {
     int* report;  // the number of new levels; then rows, entries, any_long and drops_rows of each
     Matching matching;
     Pass pass;
-    Exponents exponents;
     int *labels, *places;
     W* kept_sums;
     Merged<W> between[2];
@@ -43,7 +42,6 @@ KERNEL coarsen_levels(Index n, Index rows, const int* indptr, const int* indices
         for (int passes = 1; !is_last; ++passes) {
             int* labels = passes == 1 ? trail.labels : scratch.labels;
             pass.tables.clear(graph.rows, graph.A.indptr[graph.rows]);
-            fill_zeros(graph.rows + graph.A.indptr[graph.rows], scratch.exponents.of);
             if (thread_index() == 0) *pass.summary = {};
             plan(graph, Rule{sign, symmetric, 0}, labels, scratch.matching, pass, barrier);
             barrier.wait();
@@ -62,8 +60,7 @@ KERNEL coarsen_levels(Index n, Index rows, const int* indptr, const int* indices
                 merged.indices = take(integers, found.entries);
                 merged.values = take(numbers, found.entries);
             }
-            finish(graph, labels, pass, merged, passes == 1 ? Trail{} : trail, scratch.exponents,
-                   barrier);
+            finish(graph, labels, pass, merged, passes == 1 ? Trail{} : trail, barrier);
             barrier.wait();
             graph = {found.rows,
                      {merged.indptr, merged.indices, scratch.places},

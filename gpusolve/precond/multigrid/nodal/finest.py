@@ -38,7 +38,7 @@ class Finest:
     def take(self, system: MatrixSystem, vectors: Array) -> Scaled:
         """The level for A's values. Rows that only fix a value lose their links and `vectors`."""
         device, nodes, graph, A = self._device, self._nodes, self._graph, system.matrix
-        is_free = (~system.statistics.penalty_rows()).view(np.uint8)
+        is_free = (~system.statistics.penalty_rows).view(np.uint8)
         system.statistics.forget_rows()
         extremes = system.statistics.facts.largest_diagonal, system.smallest_diagonal
         exponent = max(sum(math.frexp(each)[1] for each in extremes) // 2, -1022)

@@ -11,7 +11,6 @@ plan_pass(Index n, Graph<V> graph, double sign, bool symmetric, Index origin, in
 template <class V, class W>
 KERNEL_OF(BLOCK, 4)
 finish_pass(Index n, Graph<V> graph, const int* labels, Pass pass, int* indptr, int* indices,
-            W* values, double* size, Trail trail, Exponents exponents, Barrier barrier) {
-    finish(graph, labels, pass, Merged<W>{indptr, indices, values, size}, trail, exponents,
-           barrier);
+            W* values, double* size, Trail trail, Barrier barrier) {
+    finish(graph, labels, pass, Merged<W>{indptr, indices, values, size}, trail, barrier);
 }

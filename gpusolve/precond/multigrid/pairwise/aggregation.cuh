@@ -68,22 +68,27 @@ struct Merged {
     double* size;
 };
 
-// graph.A.rows becomes the place of each entry in the merged graph. `exponents` has a zero for
-// each of that graph's entries and rows.
+// Set-up's peak of memory is here, so arrays are used twice: graph.A.rows becomes the place of
+// each entry in the merged graph, and that graph's indices first hold the sums' units.
 template <class V>
 __device__ void finish(Graph<V> graph, const int* labels, Pass pass, Merged<Wide<V>> merged,
-                       Trail trail, Exponents exponents, Barrier barrier) {
+                       Trail trail, Barrier barrier) {
     const Crossings pairs = {{graph.rows, graph.A.indptr[graph.rows], labels}, graph.A};
     const Index count = pass.summary->rows, found = pass.summary->entries;
     int* places = graph.A.rows;
-    const KeyedSum<V> links = {pairs.size,   found,        places,
-                               graph.values, exponents.of, merged.values};
-    const KeyedSum<double> sizes = {graph.rows,           count,      labels, graph.size,
-                                    exponents.of + found, merged.size};
-    links.clear(), sizes.clear(), sizes.choose_units();
-    emit_pattern(pairs, count, pass.tables, merged.indptr, merged.indices,
-                 [&](int k, int place) { links.admit(places[k] = place, graph.values[k]); });
-    run_keyed_sums(barrier, links, sizes);
-    compose(trail.rows, trail.labels, labels);
-    compose(trail.entries, trail.places, places);
+    const KeyedSum<V> links = {pairs.size,   found,          places,
+                               graph.values, merged.indices, merged.values};
+    const KeyedSum<double> sizes = {graph.rows,        count,      labels, graph.size,
+                                    pass.tables.sizes, merged.size};
+    links.clear(), sizes.clear(), compose(trail.rows, trail.labels, labels);
+    barrier.wait();
+    find_places(pairs, pass.tables,
+                [&](int k, int place) { links.admit(places[k] = place, graph.values[k]); });
+    sizes.choose_units();
+    barrier.wait();
+    links.add(), sizes.add(), compose(trail.entries, trail.places, places);
+    barrier.wait();
+    for (Index row : my_items(count)) sizes.restore_unit(row);
+    emit_pattern(count, pass.tables, merged.indptr, merged.indices,
+                 [&](int place) { links.restore_unit(place); });
 }

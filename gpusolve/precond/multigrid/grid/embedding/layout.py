@@ -22,22 +22,25 @@ class Layout(NamedTuple):
 def layout_of(bands: Bands, n: int) -> Layout | None:
     """None unless the rows are points of a box, in its usual order."""
     starts, rows, columns, entries, is_wide = bands
-    runs = np.searchsorted(starts, np.stack([rows, columns]), side="right") - 1
+    ends = np.array([rows, columns])
+    runs = starts.searchsorted(ends, side="right") - 1
     # A link between planes passes over links between lines, which pass over none.
-    passed = np.maximum.accumulate(np.r_[-1, np.where(is_wide, columns, -1)])[:-1]
+    passed = np.full(rows.size, -1)
+    np.maximum.accumulate(np.where(is_wide, columns, -1)[:-1], out=passed[1:])
     steps = columns - rows + np.where(passed >= columns, Z, Y)
     if (origins := _joined(starts.size, runs, steps, is_wide)) is None:
         return None
     z, rest = np.divmod(origins + starts + Y // 2 + Z // 2, Z)
     x, y, z = (each - each.min() for each in (rest % Y, rest // Y, z))
-    lengths = np.diff(starts, append=n)
+    lengths = np.concatenate([starts[1:], [n]]) - starts
     line, lines, planes = (int(each.max()) for each in (x + lengths, y + 1, z + 1))
     if min(line, lines) < 2 or line * lines * planes > min(LARGEST_BOX * n, 2**28):
         return None
     firsts = (z * lines + y) * line + x
-    ends = np.stack([rows, columns]) + (firsts - starts)[runs]
-    is_long = ~np.isin(ends[0] - ends[1], (line, line * lines))
-    is_in_order = (np.diff(firsts) >= lengths[:-1]).all()
+    ends += (firsts - starts)[runs]
+    distances = ends[0] - ends[1]
+    is_long = (distances != line) & (distances != line * lines)
+    is_in_order = (firsts[1:] >= (firsts + lengths)[:-1]).all()
     if not is_in_order or is_long.sum() > MOST_LONG_LINKS or is_wide[is_long].any():
         return None
     grid = Grid.of([Axis(line), Axis(lines), Axis(planes)])
@@ -54,15 +57,15 @@ def _joined(
     """
     roots, offsets = np.arange(count), np.zeros(count, np.int64)
     for is_used in (is_wide, ~is_wide):
-        ends, differences = runs[:, is_used], steps[is_used]
-        while (apart := roots[ends[0]] != roots[ends[1]]).any():
-            ends, differences = ends[:, apart], differences[apart]
-            first, second = roots[ends]
-            gaps = (differences + offsets[ends[1]] - offsets[ends[0]]) * np.sign(first - second)
-            chosen = np.full(count, -1)
-            np.maximum.at(chosen, np.maximum(first, second), np.arange(first.size))
-            hooked, by = np.flatnonzero(chosen >= 0), chosen[chosen >= 0]
+        (later, earlier), differences = runs.compress(is_used, axis=1), steps[is_used]
+        while (apart := np.flatnonzero(roots[later] != roots[earlier])).size:
+            later, earlier, differences = later[apart], earlier[apart], differences[apart]
+            first, second = roots[later], roots[earlier]
+            gaps = (differences + offsets[earlier] - offsets[later]) * np.sign(first - second)
+            hooked, by = np.unique(np.maximum(first, second), return_index=True)
             roots[hooked], offsets[hooked] = np.minimum(first, second)[by], gaps[by]
-            while ((further := roots[roots]) != roots).any():
+            while not np.array_equal(further := roots[roots], roots):
                 offsets, roots = offsets + offsets[roots], further
-    return None if roots.any() else offsets
+        if not roots.any():
+            return offsets
+    return None
