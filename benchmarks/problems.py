@@ -49,6 +49,17 @@ def _disc(m: int) -> sp.csr_array:
     return gallery.poisson(m, m)[inside][:, inside]
 
 
+def _shuffled(m: int) -> sp.csr_array:
+    order = np.random.default_rng(1).permutation(m * m)
+    return gallery.poisson(m, m)[order][:, order].sorted_indices()
+
+
+def _linked(m: int) -> sp.csr_array:
+    ends = np.random.default_rng(1).choice(m * m, (2, 5))
+    links = sp.coo_array((np.ones(5), ends), (m * m, m * m))
+    return sp.csr_array(gallery.poisson(m, m) + sp.csgraph.laplacian(links + links.T))
+
+
 # Each takes the size class: about that many unknowns, except where the name says otherwise.
 BUILDERS: dict[str, Callable[[int], sp.csr_array]] = {
     "poisson2d": lambda n: gallery.poisson(*[_side(n, 2)] * 2),
@@ -64,6 +75,8 @@ BUILDERS: dict[str, Callable[[int], sp.csr_array]] = {
     "neumann": lambda n: _closed(_side(n, 2)),
     "identity_rim": lambda n: _identity_rim(_side(n, 2)),
     "disc": lambda n: _disc(_side(round(4 / np.pi * n), 2)),
+    "long_links": lambda n: _linked(_side(n, 2)),
+    "shuffled": lambda n: _shuffled(_side(n, 2)),
     "beam": lambda n: gallery.solid(4 * (m := _side(n // 12, 3)), m, m)[0],
     "sheet": lambda n: gallery.solid(2 * (m := _side(n // 4, 2)), m)[0],
     "rotated2d": lambda n: gallery.rotated_anisotropy(_side(n, 2)),

@@ -67,7 +67,7 @@ class RankStencil(NamedTuple):
             return None
         free = device.xp.ones(slab.grid.n, np.uint8) if part.free is None else part.free
         free = free[slab.own] if any_fixed.any() else None
-        is_irregular = any_irregular.any()
+        is_irregular = bool(any_irregular.any())
         own = self.own._replace(strengths=tuple(strengths[0]), free=free, is_irregular=is_irregular)
         return self._replace(own=own)
 

@@ -74,7 +74,7 @@ CAUTIOUS = Weights(one_sweep=(1.3,), two_sweeps=(1.5, 1.5), revisit=1.2, over_co
 GRID_OVER_CORRECTION = 1.6  # on the finest level; on irregular graphs it would overshoot
 # Times the dense level's limit; smaller levels are all launch time. Under positive links the finest
 # level limits the rate, so a better solve of the smallest ones gains less.
-FEWEST_REVISITED, FEWEST_REVISITED_IF_POSITIVE = 5, 20
+FEWEST_REVISITED, FEWEST_REVISITED_IF_POSITIVE = 5, 10
 NEARLY_DOMINANT = 1.25  # the most that a row's links may outweigh its diagonal
 SHRINKAGE = 2.5  # a level is only visited twice if it has this much less work than the one above
 
