@@ -8,6 +8,7 @@ constexpr int HUB_ROW = 8 * BLOCK;
 // Adds up `value` over each `team` neighbouring lanes, a power of two.
 template <class T>
 __device__ T team_sum(T value, int team) {
+#pragma unroll 1
     for (int distance = team / 2; distance > 0; distance /= 2)
         value = value + from_lane(value, lane() ^ distance);
     return value;
@@ -39,13 +40,15 @@ __device__ void reduce_hubs(Index i, int begin, int end, Add add, Finish finish)
     const int mine = end ? atomicAdd(&count, 1) : -1;
     if (end) hubs[mine][0] = i, hubs[mine][1] = begin, hubs[mine][2] = end;
     __syncthreads();
+#pragma unroll 1
     for (int h = 0, stop = count; h < stop; ++h) {
         const int *hub = hubs[h], first = hub[1] + threadIdx.x;
-        Total total = warp_reduce(part_of_row<Total>(hub[0], first, hub[2], BLOCK, add));
+        Total total = team_sum(part_of_row<Total>(hub[0], first, hub[2], BLOCK, add), WARP);
         if (lane() == 0) parts[warp()] = total;
         __syncthreads();
         if (h == mine) {
             total = parts[0];
+#pragma unroll 1
             for (int w = 1; w < BLOCK / WARP; ++w) total = total + parts[w];
             finish(i, total);
         }
@@ -71,14 +74,18 @@ __device__ void reduce_rows(Index n, const int* indptr, Add add, Finish finish, 
         const bool counts = i < n && wanted(i), is_hub = counts && stop - begin >= HUB_ROW;
         const int end = counts && !is_hub ? stop : begin;
         const bool is_long = end - begin > max(WARP, 16 * lanes);
-        Total total = part_of_row<Total>(i, begin + place, is_long ? begin : end, lanes, add);
-        total = team_sum(total, lanes);
-        for (unsigned rows = __ballot_sync(ALL_LANES, is_long && !place); rows; rows &= rows - 1) {
-            const int owner = first_lane(rows), first = from_lane(begin, owner) + lane();
-            const Index row = (item - lane() + owner) >> spread;
-            const Total part = part_of_row<Total>(row, first, from_lane(end, owner), WARP, add);
-            const Total whole = warp_reduce(part);
+        // First all short rows at once, then each long one. One loop for both compiles faster.
+        unsigned long_rows = __ballot_sync(ALL_LANES, is_long && !place);
+        int row = i, first = begin + place, last = is_long ? begin : end, team = lanes, owner = lane();
+        Total total;
+#pragma unroll 1
+        while (true) {
+            const Total whole = team_sum(part_of_row<Total>(row, first, last, team, add), team);
             if (lane() == owner) total = whole;
+            if (!long_rows) break;
+            owner = first_lane(long_rows), long_rows &= long_rows - 1, team = WARP;
+            row = (item - lane() + owner) >> spread;
+            first = from_lane(begin, owner) + lane(), last = from_lane(end, owner);
         }
         if (counts && !is_hub && !place) finish(i, total);
         has_hub |= is_hub;

@@ -38,6 +38,7 @@ struct Strides {
         const int i = rows / 2, begin = A.indptr[i], end = min(A.indptr[i + 1], begin + 27);
         auto next_above = [&](unsigned floor) {
             unsigned least = ~0u;
+#pragma unroll 1
             for (int k = begin; k < end; ++k) {
                 const unsigned distance = max(A.indices[k], i) - min(A.indices[k], i);
                 if (distance > floor) least = min(least, distance);
@@ -146,7 +147,6 @@ __device__ inline void propose_again(int round, Index rows, bool symmetric, Matc
 
 __device__ inline void accept(int round, Index rows, Matching m) {
     int unpaired = 0;
-#pragma unroll 2
     for (Index i : my_items(rows)) {
         const State state = m.states[i];
         const Key key = m.proposals[i];
@@ -198,6 +198,7 @@ __device__ int match_rows(Graph<V> graph, Rule rule, int* labels, Matching m, Ba
     }
     barrier.wait();
     bool unpaired = true;
+#pragma unroll 1
     for (int round = 0; round < ROUNDS && unpaired; ++round) {
         if (round == 0)
             propose_first(graph, rule, strides, m);
