@@ -26,6 +26,7 @@ class BlockMatrix(Matrix):
         shape = (height, width, pattern.size) if in_planes else (pattern.size, height, width)
         self.values = self.device.empty(shape, dtype)
         self._argument: Any = None
+        self._mirrored = None
         self._sizes = fixed_sizes(self.device, height, width)
 
     def fill(self, blocks: Array, sources: Array | None = None) -> None:
