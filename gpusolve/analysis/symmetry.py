@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from gpusolve.analysis.row_statistics import RowStatistics
 from gpusolve.blas.level1.norm import norm
@@ -151,11 +152,10 @@ def add_skew_parts(
 def _(
     n: int, A: Entries, values: Array, is_sorted: bool, diagonal: Array, others_size: Array
 ) -> tuple[Array, Array]:
-    i, j = row_of_each_entry(A.indptr), A.indices.astype(int)
-    keys, wanted = i * len(diagonal) + j, j * len(diagonal) + i  # a small system's rows are sorted
-    mirror = np.minimum(np.searchsorted(keys, wanted), n - 1)
-    gaps = abs(values.astype(diagonal.dtype) - (keys[mirror] == wanted) * values[mirror].conj())
-    i, j, gaps = (each[(gaps > 0) & (i != j)] for each in (i, j, gaps))
+    matrix = sp.csr_array((values, A.indices, A.indptr), (len(diagonal),) * 2, diagonal.dtype)
+    skew = matrix - matrix.T.conj(copy=False)  # which stores no zeros
+    i, j = row_of_each_entry(skew.indptr), skew.indices
+    i, j, gaps = (each[i != j] for each in (i, j, abs(skew.data)))
     whole = abs(diagonal) + others_size
     shares = gaps / np.minimum(whole[i], whole[j])
     return shares, shares[(others_size[i] != 0) & (others_size[j] != 0)]
