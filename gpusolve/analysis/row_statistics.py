@@ -91,6 +91,12 @@ class RowStatistics:
         return int(not facts.negative_diagonal) or -int(not facts.positive_diagonal)
 
     @property
+    def has_hubs(self) -> bool:
+        """Rows far longer than the mean, which a mesh does not have."""
+        rows, entries = self.matrix.extent
+        return self.facts.longest_row >= max(20, 2.5 * entries / max(rows, 1))
+
+    @property
     def diagonal_range(self) -> float:
         """The largest diagonal entry over the smallest that is not zero."""
         return self.facts.largest_diagonal * self.facts.largest_inverse
