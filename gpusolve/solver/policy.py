@@ -128,9 +128,7 @@ def _is_nearly_laplacian(system: MatrixSystem) -> bool:
 
 
 def _is_well_connected(system: MatrixSystem) -> bool:
-    mean_row = system.matrix.pattern.size / max(system.n, 1)
-    is_mesh = system.statistics.facts.longest_row < max(20, 2.5 * mean_row)  # which never is
-    return not is_mesh and _predicted_jacobi_steps(system) <= FEW_STEPS
+    return system.statistics.has_hubs and _predicted_jacobi_steps(system) <= FEW_STEPS
 
 
 def _predicted_jacobi_steps(system: MatrixSystem) -> float:
