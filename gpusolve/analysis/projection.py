@@ -9,7 +9,7 @@ import numpy as np
 
 from gpusolve.blas.dense.tall import gram, mix
 from gpusolve.blas.level1.updates import combine
-from gpusolve.runtime import Array, Device, Sum, kernel
+from gpusolve.runtime import Array, Device, Sum, kernel, numpy_form
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.operator import Operator
 from gpusolve.sparse.primitives.grouping import group
@@ -184,3 +184,12 @@ def remove_pieces(
         if labels[i] >= 0 and sizes[labels[i]] > 0:
             amount = overlaps[labels[i] * width + column] / sizes[labels[i]]
             x[item] -= amount if v is None else v[i] * amount
+
+
+@numpy_form(remove_pieces)
+def _(
+    n: int, width: int, labels: Array, v: Array | None, sizes: Array, overlaps: Array, x: Array
+) -> None:
+    amounts = np.zeros((len(sizes) + 1, width), x.dtype)  # the last is for the label -1
+    np.divide(overlaps.reshape(-1, width), sizes[:, None], amounts[:-1], where=sizes[:, None] > 0)
+    x -= (amounts[labels] if v is None else v[:, None] * amounts[labels]).ravel()

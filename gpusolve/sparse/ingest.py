@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gpusolve.runtime import CPU, Array, Device, as_array, float_type, move, select
+from gpusolve.runtime import CPU, UNCOMPILED, Array, Device, as_array, float_type, move, select
 from gpusolve.sparse.formats.blocks import LARGEST_BLOCK, unpacked
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.pattern import LARGEST_INDEX, Pattern
@@ -53,7 +53,7 @@ def read_matrix(
     with home_of(A).activate():
         if keep and is_sparse(A):
             _check_size(A.shape, A.nnz)  # before a conversion that could take minutes
-        shape, indptr, indices, values = _compressed_rows(A)
+        shape, indptr, indices, values = _compressed_rows(A, as_blocks=device is not UNCOMPILED)
     if keep:
         _check_size(shape, indices.size)
     index_type = np.result_type(indptr.dtype, indices.dtype, np.int32)
@@ -108,8 +108,8 @@ def _check_size(shape: tuple[int, ...], entries: int) -> None:
         )
 
 
-def _compressed_rows(A: Any) -> tuple[tuple[int, int], Array, Array, Array]:
-    """The shape, and CSR or BSR arrays of consistent lengths where `A` lives."""
+def _compressed_rows(A: Any, as_blocks: bool) -> tuple[tuple[int, int], Array, Array, Array]:
+    """The shape, and CSR's arrays of consistent lengths where `A` lives; or BSR's, `as_blocks`."""
     if isinstance(A, Matrix):
         return A.shape, A.pattern.indptr, A.pattern.indices, A.values
     A = A if is_sparse(A) else as_array(A)
@@ -141,7 +141,7 @@ def _compressed_rows(A: Any) -> tuple[tuple[int, int], Array, Array, Array]:
         if bool((indptr[1:] < indptr[:-1]).any()):
             raise ValueError("A.indptr must never fall, and it does; rebuild A")
         _check_range(home, indices, minor)
-        if A.format == "bsr":
+        if A.format == "bsr" and as_blocks:
             return shape, indptr, indices, values
         if home is not CPU:
             return shape, *_by_rows(home, shape, indices, _expand(home, indptr, indices), values)

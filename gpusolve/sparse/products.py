@@ -88,25 +88,30 @@ def residual(start: int, stop: int, A: Any, x: Array, b: Array, r: Array) -> Non
             r[i] = b[i] - r[i]
 
 
-def _as_scipys(n: int, A: Any, x: Array, *others: Any) -> sp.csr_array | None:
+Multiply = Callable[[Array], Array]
+
+
+def _by_scipy(n: int, A: Any, x: Array, *others: Any) -> Multiply | None:
     """It shares A's arrays, and so follows an update."""
+    A, width = (A.form, A.width) if isinstance(A, Columns) else (A, 1)
     if not isinstance(A, Csr) or A.row_sums is not None:
         return None
     values = np.ones(A.indices.size) if A.values is None else A.values
-    return sp.csr_array((values, A.indices, A.indptr), (n, x.size))
+    matrix = sp.csr_array((values, A.indices, A.indptr), (n // width, x.size // width))
+    return matrix.__matmul__ if width == 1 else lambda x: (matrix @ x.reshape(-1, width)).ravel()
 
 
-@numpy_form(product, _as_scipys)
-def _(n: int, A: sp.csr_array, x: Array, y: Array) -> None:
-    y[:] = A @ x
+@numpy_form(product, _by_scipy)
+def _(n: int, multiply: Multiply, x: Array, y: Array) -> None:
+    y[:] = multiply(x)
 
 
-@numpy_form(product_dot, _as_scipys)
-def _(n: int, A: sp.csr_array, x: Array, y: Array, w: Array) -> Array:
-    y[:] = A @ x
+@numpy_form(product_dot, _by_scipy)
+def _(n: int, multiply: Multiply, x: Array, y: Array, w: Array) -> Array:
+    y[:] = multiply(x)
     return w.conj() * y
 
 
-@numpy_form(residual, _as_scipys)
-def _(n: int, A: sp.csr_array, x: Array, b: Array, r: Array) -> None:
-    r[:] = b - A @ x
+@numpy_form(residual, _by_scipy)
+def _(n: int, multiply: Multiply, x: Array, b: Array, r: Array) -> None:
+    r[:] = b - multiply(x)

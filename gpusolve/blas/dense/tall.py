@@ -9,7 +9,7 @@ import numpy as np
 
 from gpusolve.blas.dense.matrix import PACK_BYTES, ceil_div, matrix, pack_size, power_of_two
 from gpusolve.blas.dense.slices import in_slices
-from gpusolve.runtime import BLOCK, Array, Device, Gpu, cpu_kernel, gpu_kernel
+from gpusolve.runtime import BLOCK, Array, Device, Gpu, Uncompiled, cpu_kernel, gpu_kernel
 from gpusolve.runtime.cuda.signature import Struct, constants
 
 WIDEST = 32
@@ -32,6 +32,11 @@ def gram(device: Device, x: Array, y: Array, out: Array) -> None:
 @gram.register
 def _(device: Gpu, x: Array, y: Array, out: Array) -> None:
     scaled_gram(device, 1, x, y, 0, out, conjugate=True)
+
+
+@gram.register
+def _(device: Uncompiled, x: Array, y: Array, out: Array) -> None:
+    device.perform(lambda: np.copyto(out, np.einsum("ri,rj->ij", x.conj(), y)))  # on one thread
 
 
 @singledispatch

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from gpusolve.analysis.projection import WithinComponents
 from gpusolve.analysis.row_statistics import RowStatistics
 from gpusolve.analysis.symmetry import symmetry_of
 from gpusolve.analysis.system import MatrixSystem
@@ -57,6 +58,15 @@ def test_the_analysis(rng):
             np.testing.assert_allclose(ours, twins, rtol=1e-14, equal_nan=False)
         facts.append(expected[0])
     assert np.ptp(facts, axis=0).all()  # each was seen both ways
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_removing_pieces(rng, width):
+    labels, x = rng.integers(-1, 4, 40, np.int32), random_vector(rng, 40 * width, complex)
+    for vector in (None, random_vector(rng, 40, complex) * (labels != 2)):
+        projections = [WithinComponents(device, labels, 4, vector) for device in DEVICES]
+        expected, found = (each.for_columns(width)(x) for each in projections)
+        np.testing.assert_allclose(found, expected, rtol=1e-12, equal_nan=False)
 
 
 def test_validation(rng):
