@@ -3,16 +3,17 @@
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from gpusolve import Solver, gallery
+from gpusolve import Solver, gallery, rigid_body_modes
 from gpusolve.runtime import CPU, UNCOMPILED, select
 from gpusolve.solver.placement import SMALL_ROWS, device_for
-from tests.reference import grid, laplacian, magnetic, neumann, true_residual, windy
+from tests.reference import grid, laplacian, magnetic, neumann, relative_error, true_residual, windy
 
 
 def expander(n=2500):
@@ -61,6 +62,29 @@ def test_each_kind_takes_its_route(name):
     assert true_residual(3 * A, solver.solve(b).x, b) <= (1e-5 if name == "negative" else 1e-8)
 
 
+def test_a_graph_with_hubs_is_solved_before_its_factors_are_priced():
+    links = sp.triu(gallery.power_law(2500), 1)
+    solver = Solver(A := laplacian(links.shape[0], *links.coords), device="cpu")
+    result = solver.solve(b := right_hand_side(A))
+    assert (result.method, solver._chain.rent.lu.price.kind) == ("cg", None)
+    assert true_residual(A, result.x, b) <= 1e-8
+
+
+def test_cholesky_factors_keep_no_thread():
+    before, solver = set(threading.enumerate()), Solver(grid(20), device="cpu")
+    assert set(threading.enumerate()) <= before
+    assert solver.solve(np.ones(400)).iterations == 1
+
+
+def test_free_bodies_in_blocks_get_the_least_norm():
+    A, points = gallery.solid(4, 3, held=False)
+    A, modes = sp.block_diag([A, 2 * A]).tobsr((2, 2)), np.vstack([rigid_body_modes(points)] * 2)
+    b = np.random.default_rng(0).standard_normal(len(modes))
+    result = Solver(A, near_nullspace=modes, device="cpu").solve(b)
+    assert result.status == "least_squares"
+    assert relative_error(result.x, np.linalg.pinv(A.toarray(), 1e-10) @ b) <= 1e-9
+
+
 def test_a_pattern_that_is_singular_is_found_so():
     A = sp.lil_array(grid(20))
     A[:3] = 0
@@ -69,7 +93,7 @@ def test_a_pattern_that_is_singular_is_found_so():
 
 
 EVERY_WAY_IN = """
-import sys, numpy, scipy.io, gpusolve
+import copy, sys, numpy, scipy.io, gpusolve
 from gpusolve import linalg
 from gpusolve.cli import app
 from tests.solver.test_small import SYSTEMS, neumann, right_hand_side
@@ -77,15 +101,23 @@ from tests.solver.test_small import SYSTEMS, neumann, right_hand_side
 for build, *_ in SYSTEMS.values():
     A = build()
     b = right_hand_side(A)
+    gpusolve.solve(A.tobsr((2, 2) if len(b) % 2 == 0 else (3, 3)), b)
     gpusolve.solve(A.tocoo(), right_hand_side(A, 5))
     with gpusolve.Solver(A.tocsc()) as solver:
         solver.update(2 * A)
         assert solver.solve(1j * b, x0=b).converged
+        assert copy.deepcopy(solver).adjoint().solve(A.conj().T @ b).converged
     linalg.spsolve(A, b)
     linalg.factorized(A)(b)
 A = neumann(40)
 for nullspace in ("constant", numpy.ones(1600)):
     gpusolve.solve(A.toarray(), right_hand_side(A), nullspace=nullspace, method="direct")
+for held in (True, False):
+    A, points = gpusolve.gallery.solid(6, 6, held=held)
+    modes = gpusolve.rigid_body_modes(points)
+    for copies in (1, 2):
+        B, vectors = scipy.sparse.block_diag([A] * copies), numpy.vstack([modes] * copies)
+        gpusolve.solve(B, right_hand_side(B), near_nullspace=vectors)
 scipy.io.mmwrite(sys.argv[1], gpusolve.gallery.poisson(50, 50))
 app(["solve", sys.argv[1]], standalone_mode=False)
 print({"numba", "cupy"} & set(sys.modules))

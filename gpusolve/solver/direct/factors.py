@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ STABLE = 1e-8  # a backward error that refinement soon removes
 # A is singular to working precision if refinement changes x by this share, or rounding x changes
 # A·x by this share of b.
 UNSETTLED = 0.01
+BRIEF = 2e7  # work that Ctrl-C can wait for
 
 
 class SingularError(ArithmeticError):
@@ -31,11 +33,7 @@ class SingularError(ArithmeticError):
 class Factors:
     def __init__(self, scaled: Scaled, price: Price) -> None:
         A, self._left, self._right, _ = scaled
-        if factor := {"dense": _dense, "band": _band}.get(price.kind or ""):
-            self._solve: Solve = Kept(lambda: factor(A)).value  # arrays, which need no thread
-        else:
-            kept = Kept(lambda: _in_order(A, price))
-            self._solve = lambda b, trans="N": kept.value(b, trans)
+        self._solve = _by_lapack(A, price) or _by_superlu(A, price)
         self._is_real, self._trans = A.dtype.kind == "f", "N"
         with np.errstate(all="ignore"):
             self.is_stable, self.is_singular = self._try(A)
@@ -59,6 +57,21 @@ class Factors:
         return bool(abs(r).max() <= STABLE * terms), not is_regular
 
 
+def _by_lapack(A: sp.csr_array, price: Price) -> Solve | None:
+    """Its factors are plain arrays, so their thread may end."""
+    cholesky = partial(_cholesky, order=price.order)
+    kinds: dict[str, Any] = {"dense": _dense, "band": _band, "cholesky": cholesky}
+    if (factor := kinds.get(price.kind or "")) is None:
+        return None
+    return factor(A) if price.work <= BRIEF else Kept(lambda: factor(A)).value
+
+
+def _by_superlu(A: sp.csr_array, price: Price) -> Solve:
+    order = {"symmetric": price.order, "cholesky": np.empty(0, int)}.get(price.kind or "")
+    kept = Kept(lambda: _sparse(A, order))
+    return lambda b, trans="N": kept.value(b, trans)
+
+
 def _dense(A: sp.csr_array) -> Solve:
     getrf, getrs = get_lapack_funcs(("getrf", "getrs"), (A.data,))
     factors, pivots, info = getrf(A.toarray(order="F"), overwrite_a=True)
@@ -77,12 +90,6 @@ def _band(A: sp.csr_array) -> Solve:
     if info:
         raise SingularError
     return lambda b, trans="N": gbtrs(factors, below, above, b, pivots, LAPACK_TRANS[trans])[0]
-
-
-def _in_order(A: sp.csr_array, price: Price) -> Solve:
-    if price.kind == "cholesky":
-        return _cholesky(A, price.order) or _sparse(A, np.empty(0, int))
-    return _sparse(A, price.order if price.kind == "symmetric" else None)
 
 
 def _cholesky(A: sp.csr_array, order: Any) -> Solve | None:

@@ -85,7 +85,10 @@ def _grounds(system: MatrixSystem, A: sp.csr_array) -> np.ndarray:
         probe = random.uniform(1, 2, system.n).astype(A.dtype)
         return probe - device.download(project(device.upload(probe)))
 
-    graph, size = A.astype(bool), abs(null_vector())
+    size = abs(null_vector())
+    if system.hermitian and project.dimension == 1:
+        return np.array([size.argmax()])
+    graph = A.astype(bool)
     labels = connected_components(graph, directed=False)[1]
     if not system.hermitian:  # the left null vector is zero wherever links lead away for good
         classes = connected_components(graph, connection="strong")[1]

@@ -85,7 +85,8 @@ class Lu:
                 return None
             return price.by_elimination(A, scaled.pivots_on_diagonal, minimum_degree)
 
-        if (found := Kept(count).value) is None:  # SuperLU may crash on it
+        found = count() if system.device is UNCOMPILED else Kept(count).value
+        if found is None:  # SuperLU may crash on it
             self.is_singular, self._process = True, os.getpid()
             found = price.Price("singular", 0, 0, 0)
         self.price = found

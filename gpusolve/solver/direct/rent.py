@@ -14,7 +14,7 @@ GPU_SPEED_UP = 40
 NUMPY_LAUNCH, COMPILING = 1e5, 5e9
 # Steps to expect before any were seen: where the choice suits A, and elsewhere.
 FEW_STEPS, MANY_STEPS = 15, 100
-STEPS_WITH_MODES = 25
+STEPS_WITH_MODES, STEPS_IF_INDEFINITE = 25, 300
 NEARLY_LAPLACIAN = 1.01  # a row's other entries over its diagonal
 # Off-diagonal sums below this share of the diagonal bound Jacobi's count at about 50, and
 # multigrid's set-up alone costs more than that.
@@ -52,12 +52,21 @@ class Rent:
         """The work to expect of a column's first choice."""
         if self._columns:
             return self._paid / self._columns
-        most = DOMINANT_COUPLING if self._system.device is UNCOMPILED else NEARLY_LAPLACIAN
-        is_within = self._system.statistics.facts.coupling <= most
+        if self._system.device is UNCOMPILED:
+            return self._steps_if_small(choice) * self.step(choice)
+        is_within = self._system.statistics.facts.coupling <= NEARLY_LAPLACIAN
         suits = is_within and choice.precond != "ilu" and choice.method != "minres"
         if choice.precond == "amg" and self._system.hints.vectors is not None:
             return STEPS_WITH_MODES * self.step(choice)
         return (FEW_STEPS if suits else MANY_STEPS) * self.step(choice)
+
+    def _steps_if_small(self, choice: Choice) -> int:
+        """With Jacobi. On a graph with hubs it often ends before the price could be found."""
+        statistics = self._system.statistics
+        is_graph = statistics.facts.coupling <= NEARLY_LAPLACIAN and statistics.has_hubs
+        if statistics.facts.coupling <= DOMINANT_COUPLING or (is_graph and choice.is_cg):
+            return FEW_STEPS
+        return MANY_STEPS if self._system.sign else STEPS_IF_INDEFINITE
 
     def pay(self, work: float) -> None:
         """For a finished column."""
