@@ -182,16 +182,23 @@ class Solver(FrontEnd):
 
     def __getstate__(self) -> dict[str, Any]:
         with self._turns.take():
+            added = {"added": self._added_attributes()}
             if self._chain is None:
-                return {"format": FORMAT}
+                return added | {"format": FORMAT}
             with (place := self._chain.system.device).activate():
                 state = self._source().saved(place)
             names = ("method", "precond", "restart")
             state |= {name: getattr(self._settings, name) for name in names}
-            return state | {"is_by_rows": self._is_by_rows}
+            return state | added | {"is_by_rows": self._is_by_rows}
+
+    def _added_attributes(self) -> dict[str, Any]:
+        """Those of a subclass, or of the caller."""
+        Solver._start(bare := object.__new__(Solver), self._settings)
+        return {name: value for name, value in vars(self).items() if name not in vars(bare)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state)
+        vars(self).update(state.get("added", {}))
         if "A" not in state:
             self._start(Settings())
             return
@@ -239,5 +246,5 @@ class _Adjoint(Solver):
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._is_closed or self._origin._chain is None:
-            return object.__new__, (Solver,), self.__getstate__()
+            return object.__new__, (Solver,), {"format": FORMAT}
         return Solver.adjoint, (self._origin,)

@@ -39,6 +39,18 @@ def test_a_copy_has_the_latest_values_and_the_settings(device, rng, duplicate):
     assert str(duplicate(solver)) == "Solver (closed)"
 
 
+class Labelled(Solver):
+    def __init__(self, A, label):
+        self.label = label
+        super().__init__(A)
+
+
+def test_a_subclass_keeps_its_attributes():
+    other = round_trip(Labelled(grid(2), "plate"))
+    assert (type(other), other.label) == (Labelled, "plate")
+    assert other.solve(np.full(4, 2.0)).x == pytest.approx(1)
+
+
 def test_null_vectors_go_along(device, rng):
     scale = sp.diags_array(rng.uniform(1, 2, 36))
     A, vector = sp.csr_array(scale @ neumann(6) @ scale), 1 / scale.diagonal()
