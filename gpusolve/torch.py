@@ -163,7 +163,8 @@ class _Solve(torch.autograd.Function):
     def setup_context(ctx: Any, inputs: tuple[Any, ...], x: Tensor) -> None:
         values, b, _, ctx.matrix, ctx.task = inputs
         ctx.b_type = b.dtype
-        ctx.save_for_backward(values, x)
+        if values is not None:  # or no derivative needs x, and the caller may overwrite it
+            ctx.save_for_backward(values, x)
         ctx.save_for_forward(values, x)
         ctx.set_materialize_grads(False)
 
@@ -172,7 +173,8 @@ class _Solve(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor | None) -> tuple[Tensor | None, ...]:
         if gradient is None:
             return (None,) * 5
-        (values, x), of_values = ctx.saved_tensors, None
+        saved: Any = ctx.saved_tensors or (None, None)
+        (values, x), of_values = saved, None
         y = _Solve.apply(values, gradient, None, ctx.matrix, ctx.task.backwards())
         if ctx.needs_input_grad[0]:
             of_values = _as_gradient(ctx.matrix.outer(-y, x, ctx.task.is_adjoint), values.dtype)
@@ -205,8 +207,8 @@ class _Solve(torch.autograd.Function):
         return torch.stack([_Solve.apply(*each, *rest) for each in members]), 0
 
 
-# `apply` asks for this on every call, and finding it takes a twentieth of a GPU's solve.
-vars(_Solve.forward)["__signature__"] = inspect.signature(_Solve.forward)
+# On every call `apply` would find the signature and bind it, to fill in defaults. There are none.
+vars(_Solve.forward)["__signature__"] = inspect.signature(lambda *inputs: None)
 
 
 class _Residual(torch.autograd.Function):

@@ -98,7 +98,7 @@ def _from_torch(tensor: Any) -> Any:
             "a tensor requires gradients, which this call would lose; "
             "use gpusolve.torch.solve, or pass tensor.detach()"
         )
-    if tensor.device.type not in ("cpu", "cuda"):
+    if not (tensor.is_cuda or tensor.is_cpu):
         raise ValueError(f"a tensor is on {tensor.device}; move it to the CPU or a CUDA device")
     tensor = tensor.detach()
     if tensor.layout != torch.strided:

@@ -64,6 +64,12 @@ def test_a_solver_is_not_set_up_again(solve, leaf, place, monkeypatch):
     assert relative_error(A @ b.grad.cpu().numpy(), np.full(81, 2.0)) <= 1e-8
 
 
+def test_x_may_be_overwritten_if_a_is_constant(solve, leaf, place, A):
+    x = solve(Solver(A, device=place), b := leaf(np.ones(4)))
+    x.mul_(3).sum().backward()
+    assert relative_error(A.T @ b.grad.cpu().numpy(), np.full(4, 3.0)) <= 1e-8
+
+
 def test_each_backward_pass_finds_its_own_values(torch, solve, leaf, place, rng, A, dense_solve):
     solver = Solver(A, precond="ilu", device=place)
     values, b = leaf(A.data), leaf(rng.standard_normal(4))
