@@ -76,7 +76,8 @@ __device__ void reduce_rows(Index n, const int* indptr, Add add, Finish finish, 
         const bool is_long = end - begin > max(WARP, 16 * lanes);
         // First all short rows at once, then each long one. One loop for both compiles faster.
         unsigned long_rows = __ballot_sync(ALL_LANES, is_long && !place);
-        int row = i, first = begin + place, last = is_long ? begin : end, team = lanes, owner = lane();
+        int row = i, first = begin + place, last = is_long ? begin : end, team = lanes,
+            owner = lane();
         Total total;
 #pragma unroll 1
         while (true) {

@@ -20,6 +20,31 @@ __device__ T* take(T*& next, Index count) {
     return next - count;
 }
 
+// This and the next are not inlined, since the time to compile grows faster than a function does.
+template <class W>
+__device__ __noinline__ void begin_level(Index rows, Laplacian<W> fine, const double* marks,
+                                         double* size) {
+    find_sizes(rows, fine, nullptr, marks, size);
+}
+
+// Lists each aggregate's members, and adds up their row sums. `kept` is null if all rows have one.
+template <class W>
+__device__ __noinline__ bool end_level(Index rows, int count, Laplacian<W> fine, const int* labels,
+                                       Tables tables, W* kept, int* starts, int* members,
+                                       W* coarse_sums, Barrier barrier) {
+    if (kept) find_kept_sums(rows, fine, labels, kept);
+    tables.clear(rows, rows);
+    barrier.wait();
+    group_by_label(rows, count, labels, tables, starts, members, barrier);
+    const bool any_long = *tables.any_long;
+    barrier.wait();
+    const W* sums = kept ? kept : fine.row_sums;
+    reduce_rows<W>(
+        count, starts, [&](W& sum, Index, Index k) { sum += sums[members[k]]; },
+        [&](Index i, W sum) { coarse_sums[i] = sum; });
+    return any_long;
+}
+
 template <class W>
 KERNEL coarsen_levels(Index n, Index rows, const int* indptr, const int* indices, const W* values,
                       const W* row_sums, const double* marks, double sign, bool symmetric,
@@ -34,7 +59,7 @@ KERNEL coarsen_levels(Index n, Index rows, const int* indptr, const int* indices
         const Trail trail = {rows, entries, take(integers, rows), take(integers, entries)};
         Graph<W> graph = {
             rows, {fine.indptr, fine.indices, trail.places}, fine.values, scratch.between[0].size};
-        find_sizes(rows, fine, nullptr, marks, scratch.between[0].size);
+        begin_level(rows, fine, marks, scratch.between[0].size);
         barrier.wait();
 
         Summary found;
@@ -70,23 +95,16 @@ KERNEL coarsen_levels(Index n, Index rows, const int* indptr, const int* indices
 
         int *starts = take(integers, graph.rows + 1), *members = take(integers, rows);
         W* coarse_sums = take(numbers, graph.rows);
-        if (drops_rows) find_kept_sums(rows, fine, trail.labels, scratch.kept_sums);
-        pass.tables.clear(rows, rows);
-        barrier.wait();
-        group_by_label(rows, graph.rows, trail.labels, pass.tables, starts, members, barrier);
-        any_long |= *pass.tables.any_long;
-        barrier.wait();
-        const W* sums = drops_rows ? scratch.kept_sums : fine.row_sums;
-        reduce_rows<W>(
-            graph.rows, starts, [&](W& sum, Index, Index k) { sum += sums[members[k]]; },
-            [&](Index i, W sum) { coarse_sums[i] = sum; });
+        W* kept = drops_rows ? scratch.kept_sums : nullptr;
+        any_long |= end_level(rows, graph.rows, fine, trail.labels, pass.tables, kept, starts,
+                              members, coarse_sums, barrier);
         if (thread_index() == 0) {
             int* report = scratch.report + 1 + 4 * level;
             report[0] = found.rows, report[1] = found.entries;
             report[2] = any_long, report[3] = drops_rows, *scratch.report = level + 1;
         }
         barrier.wait();
-        marks = graph.size, rows = graph.rows,
+        marks = graph.size, rows = graph.rows;
         fine = {graph.A.indptr, graph.A.indices, graph.values, coarse_sums};
     }
 }
