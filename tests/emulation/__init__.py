@@ -20,6 +20,7 @@ import numpy as np
 from gpusolve.runtime.cache import PACKAGE, cache_folder
 from gpusolve.runtime.cuda.compiler import compile_kernel, headers
 from gpusolve.runtime.cuda.gpu import Card, Gpu
+from gpusolve.runtime.cuda.signature import Barrier
 
 HERE = Path(__file__).parent
 STAND_INS = [HERE / "cuda.h", HERE / "blas" / "dense" / "instructions.cuh"]
@@ -103,6 +104,11 @@ class Emulated(Gpu):
         assert source.flags.c_contiguous
         assert (target.flags.c_contiguous, target.dtype) == (True, source.dtype)
         target[...] = source
+
+    def _prepare(self, kernel, n, arguments):
+        if isinstance(arguments[-1], Barrier):  # on a card, a grid of another size would hang
+            assert arguments[-1].fields[0] == 0, "a barrier serves one launch"
+        return super()._prepare(kernel, n, arguments)
 
     def load(self, kernel, expression):
         if HAS_NVRTC:

@@ -26,8 +26,7 @@ def workspace(
         *accumulate(-(-size // 128) * 128 for size in (4 + 4 * device.reduction_blocks, *sizes))
     ]
     whole = device.empty(starts[-1] // 4, np.int32)
-    if zeroed != 0:
-        device.clear(whole, starts[-1 if zeroed is None else zeroed])
+    device.clear(whole, starts[-1 if zeroed is None else zeroed])
     address = device.address(whole)
     barrier = Barrier("Barrier", words([address]), whole)
     arrays = Struct(cuda_type, words([address + start for start in starts[:-1]]), whole)

@@ -105,7 +105,7 @@ def _(device: Gpu, graph: Graph, sign: float, symmetric: bool, origin: int = 0) 
     old = device.struct(_Graph(n, entries, graph.values, graph.size))
     matching = workspace(device, "Matching", *matching_sizes(n), zeroed=0)
     plan, threads = workspace(device, "Pass", *pass_sizes(n, stored)), max(n, stored)
-    memory = (labels, matching.arrays, plan.arrays, plan.barrier)
+    memory = (labels, matching.arrays, plan.arrays, matching.barrier)
     device.run(plan_pass, threads, old, sign, symmetric, origin, *memory)
     del matching, memory
     trail = _Trail(labels=labels, places=places)
