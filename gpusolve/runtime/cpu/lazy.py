@@ -15,9 +15,10 @@ def _load() -> SimpleNamespace:
     with IMPORTING:
         from gpusolve.runtime.cpu.compiler import Jitted
         from gpusolve.runtime.cpu.launcher import Launcher
+        from gpusolve.runtime.cpu.native import compare_and_swap as swap
         from gpusolve.runtime.cpu.team import Team
 
-    return SimpleNamespace(Jitted=Jitted, Launcher=Launcher, Team=Team)
+    return SimpleNamespace(Jitted=Jitted, Launcher=Launcher, Team=Team, swap=swap)
 
 
 class StandIn:
@@ -51,6 +52,13 @@ def jit_apart(function: Callable[..., Any]) -> Any:
 def jit_by_type(choose: Callable[..., Callable[..., Any]]) -> Any:
     """A function for twins only. From the types of its arguments, `choose` returns its body."""
     return StandIn(choose, by_type=True)
+
+
+@jit_by_type
+def compare_and_swap(items: Any, index: Any, old: Any, new: Any) -> Callable[..., Any]:
+    """That of native.py, for twins."""
+    swap = _load().swap
+    return lambda items, index, old, new: swap(items, index, old, new)
 
 
 @cache

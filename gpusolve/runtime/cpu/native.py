@@ -79,6 +79,17 @@ def _atomic(operation: str) -> Any:
     return intrinsic(change)
 
 
+@intrinsic
+def compare_and_swap(typing: Any, items: Any, index: Any, old: Any, new: Any) -> Any:
+    """Sets items[index] to `new` if it is `old`, and returns what it was."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        place = _place(context, builder, items, values)
+        return builder.extract_value(builder.cmpxchg(place, *values[2:], "monotonic"), 0)
+
+    return items.dtype(items, types.int64, items.dtype, items.dtype), generate
+
+
 def _place(context: Any, builder: Any, words: Any, values: Any) -> Any:
     return builder.gep(context.make_array(words)(context, builder, values[0]).data, [values[1]])
 
