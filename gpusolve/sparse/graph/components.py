@@ -1,17 +1,21 @@
 """Connected components of a matrix's graph, by union-find with path halving.
 
-See Tarjan and van Leeuwen (J. ACM 31, 1984), and for a GPU, Jaiganesh and Burtscher (HPDC 2018).
+See Tarjan and van Leeuwen (J. ACM 31, 1984), and for threads, Jaiganesh and Burtscher (HPDC 2018).
+A root is only ever hung under a smaller one, so each component ends with its first row as its root,
+in whatever order the threads run.
 """
 
 from functools import singledispatch
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from gpusolve.runtime import Array, Device, Gpu, Uncompiled, gpu_kernel, jit, workspace
+from gpusolve.runtime import Array, Device, Gpu, Uncompiled, cpu_kernel, gpu_kernel, jit, workspace
+from gpusolve.runtime.cpu.lazy import compare_and_swap
 from gpusolve.runtime.forks import IMPORTING
 from gpusolve.sparse.pattern import Entries, entries_of
+from gpusolve.sparse.primitives.leaders import number_by_leader
 
 find_components = gpu_kernel(__file__, "find_components")
 
@@ -28,46 +32,67 @@ def components(
 ) -> Components:
     """With `row_sums`, only those whose row sums are all zero get a label."""
     n = entries.indptr.size - 1
-    labels, firsts = np.arange(n, dtype=np.int32), np.zeros(n, np.int32)
-    _unite(entries.indptr, entries.indices, values, symmetric, labels)
+    parent, labels = np.arange(n, dtype=np.int32), np.arange(n, dtype=np.int32)
+    device.run(_unite, n, entries.indptr, entries.indices, values, symmetric, parent)
     grounded = np.zeros(n, bool) if row_sums is None else row_sums != 0
-    count = _number(grounded, labels, firsts)
-    return Components(labels, np.array([count]), firsts)
+    device.run(_label_by_root, n, parent, grounded, labels)
+    count = number_by_leader(labels, ranks := parent)
+    return Components(labels, np.array([count]), np.sign(ranks, out=ranks))
+
+
+@cpu_kernel
+def _unite(
+    start: int,
+    stop: int,
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    symmetric: bool,
+    parent: Array,
+) -> None:
+    for i in range(start, stop):
+        root, limit = np.int64(parent[i]), np.int64(i) if symmetric else len(parent)
+        for k in entries_of(indptr, i):
+            j = np.int64(indices[k])
+            # One branch, which is seldom taken, is cheaper than three.
+            if (j < limit) & (parent[np.uint64(j)] != root) & (values[k] != 0):
+                root = _join(parent, root, j)
 
 
 @jit
-def _unite(indptr: Array, indices: Array, values: Array, symmetric: bool, parent: Array) -> None:
-    for i in range(len(parent)):
-        for k in entries_of(indptr, np.uint64(i)):
-            if values[k] != 0 and not (symmetric and indices[k] >= i):
-                first, second = _find_root(parent, i), _find_root(parent, np.int64(indices[k]))
-                parent[max(first, second)] = min(first, second)
+def _join(parent: Array, i: Any, j: Any) -> int:
+    """Returns the root of both."""
+    while True:
+        i, j = _find_root(parent, i), _find_root(parent, j)
+        low, high = min(i, j), max(i, j)
+        if low == high:
+            return low
+        i, j = low, np.int64(compare_and_swap(parent, high, high, low))
+        if j == high:  # else another thread has hung it elsewhere first
+            return low
 
 
 @jit
-def _find_root(parent: Array, i: int) -> int:
-    while parent[i] != i:
-        parent[i] = parent[parent[i]]
-        i = parent[i]
+def _find_root(parent: Array, i: Any) -> int:
+    """What a thread reads or writes here may be stale, but is an ancestor still."""
+    above = np.int64(parent[np.uint64(i)])
+    while above != i:
+        further = np.int64(parent[np.uint64(above)])
+        if further != above:
+            parent[np.uint64(i)] = further
+        i, above = further, np.int64(parent[np.uint64(further)])
     return i
 
 
-@jit
-def _number(grounded: Array, parent: Array, firsts: Array) -> int:
-    """Turns `parent` into labels. A parent comes before its children, so one sweep finds roots."""
-    for i in range(len(parent)):
-        parent[i] = parent[parent[i]]
-        grounded[parent[i]] |= grounded[i]
-    count = 0
-    for i in range(len(parent)):
-        if parent[i] != i:
-            parent[i] = parent[parent[i]]
-        elif grounded[i]:
-            parent[i] = -1
-        else:
-            parent[i], firsts[i] = count, 1
-            count += 1
-    return count
+@cpu_kernel
+def _label_by_root(start: int, stop: int, parent: Array, grounded: Array, labels: Array) -> None:
+    """A root has labelled itself already, and gets -1 if any of its rows is grounded."""
+    for i in range(start, stop):
+        root = _find_root(parent, np.int64(i))
+        if root != np.int64(i):
+            labels[i] = root
+        if grounded[i] and labels[root] >= 0:
+            labels[root] = -1
 
 
 @components.register

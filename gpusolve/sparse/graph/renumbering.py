@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpusolve.runtime import Array, Device, Gpu, Sum, cpu_kernel, gpu_kernel, jit, kernel, workspace
+from gpusolve.runtime import Array, Device, Gpu, Sum, cpu_kernel, gpu_kernel, kernel, workspace
 from gpusolve.sparse.formats.csr import Csr
+from gpusolve.sparse.graph.breadth_first import breadth_first
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.pattern import Pattern, entries_of
 from gpusolve.sparse.primitives.grouping import group
@@ -49,8 +50,9 @@ def renumbered(A: Matrix, order: Array) -> tuple[Matrix, Numbering]:
     if isinstance(device, Gpu):
         device.run(permute_matrix, n, order, *source, place, *target, workspace(device).barrier)
     else:
-        place[order], indptr[0] = np.arange(n, dtype=np.int32), 0
-        np.cumsum(np.diff(old.indptr)[order], out=indptr[1:])
+        device.run(_place_rows, n, order, old.indptr, place, indptr)
+        indptr[0] = 0
+        np.cumsum(indptr, dtype=np.int32, out=indptr)
         device.run(_copy_rows, n, *source, place, *target)
     pattern = Pattern(device, n, indptr, indices, old.short_rows)
     pattern.offsets = []  # this order makes no stencil
@@ -61,9 +63,7 @@ def renumbered(A: Matrix, order: Array) -> tuple[Matrix, Numbering]:
 @singledispatch
 def _local_order(device: Device, pattern: Pattern) -> Array:
     """One breadth-first sweep, whose front stays in a core's cache."""
-    order = np.empty(pattern.shape[0], np.int32)
-    _breadth_first(pattern.indptr, pattern.indices, np.zeros(order.size, bool), order)
-    return order
+    return breadth_first(pattern)
 
 
 @_local_order.register
@@ -74,20 +74,15 @@ def _(device: Gpu, pattern: Pattern) -> Array:
     return group(device, labels, -(-labels.size // CLUSTER)).indices
 
 
-@jit
-def _breadth_first(indptr: Array, indices: Array, seen: Array, queue: Array) -> None:
-    tail = seed = 0
-    for head in range(len(queue)):
-        if head == tail:  # the next component
-            while seen[seed]:
-                seed += 1
-            seen[seed], queue[tail] = True, seed
-            tail += 1
-        for k in entries_of(indptr, np.uint64(queue[head])):
-            j = np.uint64(indices[k])
-            if not seen[j]:
-                seen[j], queue[tail] = True, j
-                tail += 1
+@cpu_kernel
+def _place_rows(
+    start: int, stop: int, order: Array, indptr: Array, place: Array, lengths: Array
+) -> None:
+    for row in range(start, stop):
+        place[np.uint64(order[row])] = row
+    for row in range(start, stop):  # in one loop, these reads would wait for those writes
+        i = np.uint64(order[row])
+        lengths[row + np.uint64(1)] = indptr[i + np.uint64(1)] - indptr[i]
 
 
 @cpu_kernel

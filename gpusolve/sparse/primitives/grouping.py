@@ -4,8 +4,9 @@ from functools import singledispatch
 
 import numpy as np
 
-from gpusolve.runtime import Array, Device, Gpu, Uncompiled, gpu_kernel, jit, workspace
+from gpusolve.runtime import Array, Device, Gpu, Uncompiled, gpu_kernel, task_kernel, workspace
 from gpusolve.sparse.pattern import Pattern
+from gpusolve.sparse.primitives.key_ranges import key_ranges
 
 group_items = gpu_kernel(__file__, "group_items")
 
@@ -13,23 +14,31 @@ group_items = gpu_kernel(__file__, "group_items")
 @singledispatch
 def group(device: Device, labels: Array, count: int, short_rows: bool = False) -> Pattern:
     """The pattern whose row `l` lists the items with label `l`. A negative label is in no row."""
-    indptr, members = np.zeros(count + 2, np.int32), np.empty(labels.size, np.int32)
-    _sort_by_label(labels, indptr, members)
-    return Pattern(device, labels.size, indptr[:-1], members[: indptr[-1]])
+    indptr, members = np.empty(count + 1, np.int32), np.empty(labels.size, np.int32)
+    indptr[0], ranges = 0, key_ranges(labels, count)
+    device.run(_sort_by_label, len(ranges), ranges, labels, indptr[1:], members)
+    return Pattern(device, labels.size, indptr, members[: indptr[-1]])
 
 
-@jit
-def _sort_by_label(labels: Array, indptr: Array, members: Array) -> None:
-    for i in range(len(labels)):
-        if labels[i] >= 0:
-            indptr[np.uint64(labels[i] + 2)] += 1
-    for label in range(2, len(indptr)):
-        indptr[label] += indptr[label - 1]
-    for i in range(len(labels)):
-        if labels[i] >= 0:
-            row = np.uint64(labels[i] + 1)
-            members[np.uint64(indptr[row])] = i
-            indptr[row] += 1
+@task_kernel
+def _sort_by_label(
+    part: int, stop: int, ranges: Array, labels: Array, ends: Array, members: Array
+) -> None:
+    """`ends` holds first the groups' sizes, and then where each one's next member goes."""
+    low, high, first, last, before = ranges[part]
+    for label in range(np.uint64(low), np.uint64(high)):
+        ends[label] = 0
+    for i in range(np.uint64(first), np.uint64(last)):
+        before += 0 <= labels[i] < low
+        if low <= labels[i] < high:
+            ends[np.uint64(labels[i])] += 1
+    for label in range(np.uint64(low), np.uint64(high)):
+        ends[label], before = before, before + ends[label]
+    for i in range(np.uint64(first), np.uint64(last)):
+        if low <= labels[i] < high:
+            row = np.uint64(labels[i])
+            members[np.uint64(ends[row])] = i
+            ends[row] += 1
 
 
 @group.register

@@ -14,7 +14,7 @@ from gpusolve.runtime.cpu.lazy import team
 from gpusolve.sparse.pattern import entries_of
 from gpusolve.sparse.primitives.grouping import group
 
-MOST_PARTS = 8  # each needs a number for every aggregate
+MOST_PARTS = 16  # each needs a number for every aggregate
 
 
 class Merged(NamedTuple):
@@ -35,7 +35,8 @@ def contract(graph: tuple[Array, Array, Array, Array], labels: Array, count: int
     CPU.run(_measure_rooms, parts, rows, graph[0], *aggregates, rooms)
     rooms = rooms.cumsum()
 
-    indptr, places = np.zeros(count + 1, np.int32), np.empty(stored, np.int32)
+    indptr, places = np.empty(count + 1, np.int32), np.empty(stored, np.int32)
+    indptr[0] = 0
     if members.size < labels.size:
         places.fill(-1)
     size, cut_shares, latest = np.empty(count), np.empty(count), np.empty((parts, count), np.int32)

@@ -11,6 +11,7 @@ import numpy as np
 from gpusolve.precond.multigrid.parameters import FEW_LEFT, ROUNDS, WEAKEST_JOIN, WEAKEST_PAIR
 from gpusolve.runtime import Array, Device, cpu_kernel, jit
 from gpusolve.sparse.pattern import Entries, entries_of, scramble
+from gpusolve.sparse.primitives.leaders import number_by_leader
 
 GRADE_SHIFT, ROUND_SHIFT = 52, 61  # in a proposal
 FACTOR_OF_FOUR = 4  # in grades
@@ -28,9 +29,9 @@ def match(
 ) -> tuple[Array, int]:
     """Each row's aggregate, or -1 where `size` is 0, and their number."""
     n, matrix = size.size, (entries.indptr, entries.indices, values)
-    best, later, mate = np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n, np.int32)
+    best, later, mate = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.int32)
     strides, inverse_size = _strides(entries, origin), np.empty(n)
-    device.run(_invert, n, size, inverse_size)
+    device.run(_begin, n, size, inverse_size, best, later, mate)
     rule = (inverse_size, sign, not symmetric, strides)
     propose = _propose_by_row if symmetric else replace(_propose_by_row, serial=True)
     for round_ in range(ROUNDS):
@@ -42,7 +43,7 @@ def match(
             break
     labels = np.empty(n, np.int32)
     device.run(_choose_leaders, n, *matrix, size, sign, goes_on, mate, labels)
-    return labels, _number(labels, mate)
+    return labels, number_by_leader(labels, mate)
 
 
 def _strides(entries: Entries, origin: int) -> tuple[int, int, int]:
@@ -73,9 +74,12 @@ def _tie_break(low: int, distance: int, strides: tuple[int, int, int]) -> int:
 
 
 @cpu_kernel
-def _invert(start: int, stop: int, size: Array, inverse: Array) -> None:
+def _begin(
+    start: int, stop: int, size: Array, inverse: Array, best: Array, later: Array, mate: Array
+) -> None:
     for i in range(start, stop):
         inverse[i] = 1 / size[i] if size[i] > 0 else 0.0
+        best[i] = later[i] = mate[i] = 0
 
 
 @cpu_kernel
@@ -149,16 +153,3 @@ def _choose_leaders(
                     host = max(host, _bits(share) << 32 | indices[k])
             member = host & LOW_HALF if host else member
         leaders[i] = min(member, mate[member] - 1) if mate[member] else member if size[i] else -1
-
-
-@jit
-def _number(leaders: Array, numbers: Array) -> int:
-    """Replaces each leader by its number, and counts them. `numbers` is room to work in."""
-    count = 0
-    for i in range(len(leaders)):
-        numbers[i] = count
-        count += leaders[i] == i
-    for i in range(len(leaders)):
-        if leaders[i] >= 0:
-            leaders[i] = numbers[leaders[i]]
-    return count
