@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpusolve.precond.multigrid.equation import Equation
-from gpusolve.precond.multigrid.grid.galerkin import coarse_stencil, is_free
+from gpusolve.precond.multigrid.grid.galerkin import coarsen_stencil, is_free
 from gpusolve.precond.multigrid.grid.geometry import TAPS, Grid, locate, tap
 from gpusolve.precond.multigrid.grid.stencil import Stencil
 from gpusolve.precond.multigrid.transfer import Transfer
@@ -49,7 +49,7 @@ class Interpolation(Transfer):
         n, empty = self.coarse.n, self.device.empty
         values, sums = empty((self.coarse.diagonals, n), float), empty(n, float)
         arrays = (fine.values, fine.row_class, fine.row_sums, fine.free, fine.sign, values, sums)
-        self.device.run(coarse_stencil, n, *self._grids, *arrays)
+        coarsen_stencil(self.device, self.fine, self.coarse, *arrays)
         return Stencil(self.device, self.coarse, fine.strengths, fine.sign, values, sums)
 
     def for_columns(self, width: int) -> Transfer:
