@@ -28,6 +28,7 @@ FLOOR_SLACK = 8  # by this factor, residuals at the floor differ by chance
 ROUNDINGS = 100  # a residual within this many is at the floor
 DEEPEST_POLISH, POLISH_MARGIN = 1e-12, 0.01  # a run's gain is in the norm, not in each row
 HUGE = 1e4  # ‖|A|·|x|‖ / ‖b‖; from the factors of a singular A, such an x is mostly null vector
+FAR = 1e-4  # a relative residual that is far from any goal
 WORST_KEPT = 1e4  # at its limit, CG's last iterate is kept unchecked if the residual rose no more
 
 
@@ -84,8 +85,8 @@ class Refinement:
         self.residual, self._r = self._criterion.measure(None if x0 is None else self.x)
         self.history = [self.relative_residual]
         self.margin = 1.0 if dtype == b.dtype else 0.9  # rounding x adds to the residual
-        may_be_definite = system.hermitian is not False and system.sign != 0
-        self.energy = Energy(A, b, self.b_norm) if may_be_definite else None
+        self._may_be_definite = system.hermitian is not False and system.sign != 0
+        self.energy = Energy(A, b, self.b_norm) if self._may_be_definite else None
         self._from_cg: Array | None = None  # its last iterate
         self._from_lu: Array | None = None
         self.backward_error: BackwardError | None = None  # if small entries of x matter
@@ -201,7 +202,11 @@ class Refinement:
         self._A.apply(moved.astype(image.dtype, copy=False), image)
         size = max(norm(self._device, image), self.b_norm)
         is_small = self.residual.reducible <= ROUNDINGS * float(np.finfo(self._dtype).eps) * size
-        return is_small and self.residual.norm < self.b_norm
+        if not (is_small and self.residual.norm < self.b_norm):
+            return False
+        # An x that has run off along a null vector is so large that its rounding explains anything.
+        is_far = self._may_be_definite and self.relative_residual > FAR
+        return not (is_far and Energy(self._A, self._b, self.b_norm).is_null(self.x))
 
     def discard_if_diverged(self, status: str) -> None:
         """After a failure, drops an x that has run off along a null vector.
@@ -211,7 +216,7 @@ class Refinement:
         """
         growth = self._smallest_diagonal * norm(self._device, self.x) / self.b_norm
         left = self.relative_residual if status != "maxiter" else 0.0
-        is_cgs, is_huge = self.x is self._from_cg, left > 1e-4 and growth * left > 1e4
+        is_cgs, is_huge = self.x is self._from_cg, left > FAR and growth * left > 1e4
         if is_huge and is_cgs and self.energy:
             is_huge = self.energy.is_null(self.x)
         if is_huge or growth * float(np.finfo(float).eps) > 1e-3:

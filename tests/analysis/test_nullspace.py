@@ -113,6 +113,15 @@ def test_an_unknown_null_vector_never_gives_a_huge_x(device, rng, precond, n):
     assert abs(caught.value.result.x).max() < 1e6
 
 
+def test_a_huge_null_vector_in_x_is_no_limit_of_precision(device, rng):
+    A, vector = normalised(gallery.nearest_neighbours(60, dimension=2))
+    vector /= np.linalg.norm(vector)
+    exact = rng.standard_normal(60)
+    b = A @ exact + 0.01 * vector
+    solver = Solver(A, method="gmres", precond="none", device=device.name)
+    assert solver.solve(b, x0=exact + 3e13 * vector, maxiter=300).status != "precision_limit"
+
+
 @every_precond
 def test_several_null_vectors(device, rng, precond):
     A = sp.csr_array(sp.kron(path(150), [[2.0, 1], [1, 2]]))
