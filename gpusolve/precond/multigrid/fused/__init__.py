@@ -14,7 +14,7 @@ __all__ = ["FusedCoarsener", "rounded", "with_shortcuts"]
 
 def with_shortcuts(level: Level) -> Level:
     """The same level, with the parts that are fastest on its device."""
-    A, smoother, _ = level
-    is_plain = type(A) is Matrix and type(smoother) is L1Jacobi
-    faster = is_plain and (tabled(level, smoother) or fused(level, smoother))  # type: ignore[arg-type]
+    smoother, faster = level.smoother, None
+    if type(level.A) is Matrix and type(smoother) is L1Jacobi:
+        faster = tabled(level, smoother) or fused(level, smoother)
     return faster or by_threads(level) or level

@@ -35,9 +35,8 @@ class GridCoarsener(FusedCoarsener):
         self.may_be_grid = settings.is_symmetric and system.dtype.kind == "f" and bool(is_even)
         is_sorted = system.numbering is None and system.has_full_diagonal
         is_thin = settings.is_dominant and settings.most_links <= MOST_GRID_LINKS
-        self._may_embed = (
-            is_sorted and is_thin and settings.is_hermitian and system.n >= FEWEST_ROWS
-        )
+        is_large = system.n >= FEWEST_ROWS
+        self._may_embed = is_sorted and is_thin and is_large and settings.is_hermitian
 
     def finest(self, A: Laplacian) -> Any:
         if not self.may_be_grid:
@@ -51,10 +50,10 @@ class GridCoarsener(FusedCoarsener):
                 # If no row fills the stencil, it may only look like a box, as an L can.
                 if even or self._settings.most_links + 1 >= grid.diagonals:
                     return even or A
-        if self._may_embed:
-            pattern.embedding = pattern.embedding or embedding_of(pattern)
-        is_embedded = self._may_embed and pattern.embedding
-        return (is_embedded and as_even(in_its_box(A, pattern.embedding, self.sign))) or A
+        if not self._may_embed or not (embedding := pattern.embedding or embedding_of(pattern)):
+            return A
+        pattern.embedding = embedding  # for updates
+        return as_even(in_its_box(A, embedding, self.sign)) or A
 
     def coarsen(self, A: Any, depth: int) -> list[tuple[Transfer, Any]]:
         if not isinstance(A, Stencil):
