@@ -51,7 +51,8 @@ KERNEL stencil_asymmetry(Index n, Form A, const W* diagonal, const double* other
 }
 
 // In a Hermitian matrix, each entry's term cancels that of its mirror image. Their weight is one
-// over the smaller row's size, with random digits.
+// over the smaller row's size, with random digits. A random sign keeps the partial sums, and so
+// their rounding, small.
 template <class V>
 KERNEL add_skew_parts(Index n, const int* indptr, const int* indices, const V* values,
                       const double* others_size, Sum<double, 1> result) {
@@ -65,8 +66,8 @@ KERNEL add_skew_parts(Index n, const int* indptr, const int* indices, const V* v
             const Index exponent = 2046 - (min(sizes[i], sizes[j]) >> 52);
             double part = j > i ? real(a) : -real(a);
             if (sizeof(a) > sizeof(part)) part += IMAGINARY_WEIGHT * imag(a);
-            const double weight = __longlong_as_double(exponent << 52 | Index(lot) << 20);
-            sum += j == i || is_zero(a) ? 0 : weight * part;
+            const double weight = __longlong_as_double(exponent << 52 | Index(lot << 1) << 20);
+            sum += j == i || is_zero(a) ? 0 : (lot >> 31 ? -weight : weight) * part;
         },
         [&](Index, double sum) { total += sum; });
     result.finish(total);

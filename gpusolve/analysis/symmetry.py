@@ -141,9 +141,11 @@ def add_skew_parts(
             j, a = np.int64(indices[k]), values[k]
             size = np.float64(min(others_size[i], others_size[np.uint64(j)])).view(np.int64)
             lot = (own + j) * (own ^ j) * SCRAMBLER & 0xFFFFFFFF
-            weight = np.int64((2046 - (size >> 52)) << 52 | lot << 20).view(np.float64)
+            weight = np.int64((2046 - (size >> 52)) << 52 | (lot & 0x7FFFFFFF) << 21).view(
+                np.float64
+            )
             part = (a.real if j > own else -a.real) + IMAGINARY_WEIGHT * a.imag
-            row += weight * part if j != own and a != 0 else 0.0
+            row += (1 - 2 * (lot >> 31)) * weight * part if j != own and a != 0 else 0.0
         total += row
     return total
 

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -34,6 +36,11 @@ def test_one_entry_in_any_row_breaks_symmetry(device, rng, dtype):
             B = A.copy()
             B[i, j] += change * min(abs(A[i, i]), abs(A[j, j]))
             assert not symmetry(device, B).whole
+
+
+def test_a_large_graph_needs_no_search_for_mirror_images(device, monkeypatch):
+    monkeypatch.setattr(sys.modules[symmetry_of.__module__], "largest_asymmetry", None)
+    assert symmetry(device, gallery.power_law(device.size(400_000, 5000))).whole
 
 
 def test_differences_that_cancel_around_each_row_are_noticed(device):
