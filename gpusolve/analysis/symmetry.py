@@ -134,9 +134,9 @@ def largest_asymmetry(
 def add_skew_parts(
     start: int, stop: int, indptr: Array, indices: Array, values: Array, others_size: Array
 ) -> float:
-    total = 0.0
+    total = lost = 0.0  # Kahan's sum, since a chunk is long
     for i in range(start, stop):
-        row, own = 0.0, np.int64(i)
+        row, own = lost, np.int64(i)
         for k in entries_of(indptr, i):
             j, a = np.int64(indices[k]), values[k]
             size = np.float64(min(others_size[i], others_size[np.uint64(j)])).view(np.int64)
@@ -146,7 +146,7 @@ def add_skew_parts(
             )
             part = (a.real if j > own else -a.real) + IMAGINARY_WEIGHT * a.imag
             row += (1 - 2 * (lot >> 31)) * weight * part if j != own and a != 0 else 0.0
-        total += row
+        total, lost = total + row, row - ((total + row) - total)
     return total
 
 

@@ -44,7 +44,8 @@ def _solve(A: Any, *columns: int, **options: Any) -> None:
 
 def _grids(dtype: str) -> None:
     matrices = gallery.poisson(800, 800), gallery.poisson(40, 40, 40), gallery.jumps(40, block=2)
-    for A in matrices:
+    inside = np.arange(10_000) % 997 > 0
+    for A in (*matrices, gallery.poisson(100, 100)[inside][:, inside]):  # the last has holes
         _solve(A.astype(dtype))
 
 
