@@ -94,7 +94,8 @@ def _eigenpairs() -> None:
 def _solids() -> None:
     for shape in ((100, 50), (30, 12, 12)):
         A, points = gallery.solid(*shape)
-        _solve(A, near_nullspace=rigid_body_modes(points), precond="amg")
+        for each in (A, A.tobsr((len(shape),) * 2)):  # full blocks have kernels of their own
+            _solve(each, near_nullspace=rigid_body_modes(points), precond="amg")
 
 
 def _start_ranks() -> str | None:
