@@ -94,7 +94,10 @@ def _eigenpairs() -> None:
 def _solids() -> None:
     for shape in ((100, 50), (30, 12, 12)):
         A, points = gallery.solid(*shape)
-        for each in (A, A.tobsr((len(shape),) * 2)):  # full blocks have kernels of their own
+        A.setdiag(
+            A.diagonal() * np.linspace(1, 1.001, A.shape[0])
+        )  # or it would be a stencil table
+        for each in (A.tobsr((len(shape),) * 2), A.multiply(abs(A) > 1e-12)):  # with zeros, without
             _solve(each, near_nullspace=rigid_body_modes(points), precond="amg")
 
 
