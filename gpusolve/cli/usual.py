@@ -94,10 +94,10 @@ def _eigenpairs() -> None:
 def _solids() -> None:
     for shape in ((100, 50), (30, 12, 12)):
         A, points = gallery.solid(*shape)
-        A.setdiag(
-            A.diagonal() * np.linspace(1, 1.001, A.shape[0])
-        )  # or it would be a stencil table
-        for each in (A.tobsr((len(shape),) * 2), A.multiply(abs(A) > 1e-12)):  # with zeros, without
+        uneven = A.copy()  # which is no stencil table, unlike A
+        uneven.setdiag(A.diagonal() * np.linspace(1, 1.001, A.shape[0]))
+        without_zeros = uneven.multiply(abs(uneven) > 1e-12)
+        for each in (A, uneven.tobsr((len(shape),) * 2), without_zeros):
             _solve(each, near_nullspace=rigid_body_modes(points), precond="amg")
 
 
