@@ -95,3 +95,18 @@ def full_tensor(side):
 )
 def test_a_scalar_problem_is_no_system(device, A):
     assert outline_of(system_of(A, device)) is None
+
+
+def test_coupled_scalar_fields_are_no_system(device):
+    A = sp.kron(gallery.rotated_anisotropy(12), [[2, 1], [1, 2]]).tocsr()
+    A += sp.kron(sp.eye_array(144), [[1, -1], [-1, 1]])
+    system = system_of(A, device)
+    assert (system.nodes.size, system.nodes.components) == (2, None)  # only the sweeps can tell
+    assert outline_of(system) is None
+
+
+@pytest.mark.parametrize(
+    "A", [gallery.mesh(600, 3), sp.csr_array(gallery.poisson(30, 30) @ gallery.poisson(30, 30))]
+)
+def test_a_scalar_problem_has_no_nodes(device, A):
+    assert system_of(A, device).nodes is None
