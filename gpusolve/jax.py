@@ -16,7 +16,7 @@ from gpusolve.runtime import CPU, Array, float_type, like, native, select
 from gpusolve.runtime.exchange import CUDA, jax_sparse_arrays, sparse_view, warn_if_rounded
 from gpusolve.runtime.subnormals import keeping_subnormals
 from gpusolve.solver import Solver
-from gpusolve.solver.arguments import count, tolerances
+from gpusolve.solver.arguments import iteration_limit, tolerances
 
 try:
     import jax
@@ -79,7 +79,7 @@ def solve(
     b = b.astype(jax.dtypes.canonicalize_dtype(exact))
     warn_if_rounded(exact, b.dtype, stacklevel=2)
     tolerances(rtol, 0, exact)  # now, and not in the middle of a compiled function
-    task = Task(rtol, None if maxiter is None else count(maxiter, "maxiter", 0))
+    task = Task(rtol, iteration_limit(maxiter))
     guess = [] if x0 is None else [jnp.asarray(x0)]
     if guess and guess[0].shape != b.shape:
         raise ValueError(f"x0 has shape {guess[0].shape}, but b has {b.shape}; they must agree")

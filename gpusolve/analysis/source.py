@@ -29,7 +29,7 @@ class Source(NamedTuple):
     def of(cls, system: System, nullspace: Any, device: str) -> Self:
         """The system's device is active."""
         if isinstance(system, OperatorSystem):
-            return cls(system._A, NO_HINTS, nullspace, device)
+            return cls(system.A, NO_HINTS, nullspace, device)
         assert isinstance(system, MatrixSystem)
         hints = system.hints.reordered(system.numbering.place) if system.numbering else system.hints
         return cls(callers_matrix(system), hints, nullspace, device)

@@ -210,7 +210,7 @@ class OperatorSystem(System):
     """A system that the caller applies."""
 
     def __init__(self, A: Any, device: Device, nullspace: Any = None) -> None:
-        self.device, self.n, self._A = device, check_square(A.shape), A
+        self.device, self.n, self.A = device, check_square(A.shape), A
         self.dtype = float_type(getattr(A, "dtype", None) or np.float64, "A")
         is_none = nullspace is None or (isinstance(nullspace, str) and nullspace == "none")
         if self.n and not is_none:
@@ -219,7 +219,7 @@ class OperatorSystem(System):
             self.nullspace = spanned_by(basis, operator, self.dtype, None)
 
     def operator(self, home: Device, dtype: np.dtype) -> Operator:
-        return CallerOperator(self._A, "A", self.device, home, dtype)
+        return CallerOperator(self.A, "A", self.device, home, dtype)
 
     def __str__(self) -> str:
         return f"{self.n:,} x {self.n:,} linear operator, {self.dtype}"

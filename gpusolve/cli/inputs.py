@@ -78,7 +78,7 @@ def check_options(
     arguments.check_names(method, precond)
     choose_device(device, CPU, 0)
     arguments.tolerances(rtol, 0.0, np.dtype(float))
-    arguments.count(maxiter or 0, "maxiter", 0)
+    arguments.iteration_limit(maxiter)
 
 
 def load_matrix(

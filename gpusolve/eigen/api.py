@@ -17,6 +17,7 @@ from gpusolve.solver.arguments import (
     check_names,
     check_preconditioner,
     count,
+    iteration_limit,
     tolerances,
 )
 from gpusolve.solver.placement import device_for
@@ -94,7 +95,7 @@ def lowest(
     """`eigenpairs` without its error."""
     check_names("auto", precond)
     A, M, k = native(given), native(M), count(k, "k", 1)
-    maxiter = None if maxiter is None else count(maxiter, "maxiter", 0)
+    maxiter = iteration_limit(maxiter)
     asked, atol = tolerances(0 if rtol is None else rtol, terms.atol, np.dtype(float))
     place, home = device_for(A, x0, precond, device), terms.home or callers_device(A)
     may_renumber = isinstance(precond, str) and not is_operator(M)

@@ -121,6 +121,10 @@ def tolerances(rtol: Any, atol: Any, dtype: np.dtype) -> tuple[float, float]:
     return float(rtol), float(atol)
 
 
+def iteration_limit(maxiter: Any) -> int | None:
+    return None if maxiter is None else count(maxiter, "maxiter", 0)
+
+
 def count(value: Any, name: str, least: int) -> int:
     if not isinstance(value, Real) or not least <= float(value) < math.inf or float(value) % 1:
         raise ValueError(f"{name} is {value!r}; pass a whole number that is {least} or more")

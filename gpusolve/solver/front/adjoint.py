@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from gpusolve.analysis.source import Source
 from gpusolve.analysis.system import MatrixSystem, OperatorSystem, System, callers_device
 from gpusolve.precond.base import Preconditioner
 from gpusolve.result import names_null_vectors
@@ -34,9 +33,9 @@ def _set_up(chain: FallbackChain, settings: Settings) -> FallbackChain:
         lu = chain.rent.lu if chain.rent else None
         loan = Loan(chain.cache if is_alike else None, adjoint_lu=lu)
     else:
-        given = Source.of(old, None, "").A
-        old.find_symmetry(old.operator(callers_device(given), old.dtype), old.dtype)
-        if (A := _reversed(given, old.dtype)) is None:
+        assert isinstance(old, OperatorSystem)
+        old.find_symmetry(old.operator(callers_device(old.A), old.dtype), old.dtype)
+        if (A := _reversed(old.A, old.dtype)) is None:
             if old.hermitian:
                 return chain
             raise ValueError("A is not symmetric, so its adjoint needs an operator with rmatvec")

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator
 
 from gpusolve.result import names_null_vectors, raise_or_warn
 from gpusolve.runtime import CPU, select
-from gpusolve.solver.arguments import count, tolerances
+from gpusolve.solver.arguments import iteration_limit, tolerances
 
 
 class Inverse(LinearOperator):
@@ -20,7 +20,7 @@ class Inverse(LinearOperator):
         tolerances(rtol, 0, system.dtype)
         super().__init__(system.dtype, (system.n, system.n))
         self._solver = solver
-        self._rtol, self._maxiter = rtol, None if maxiter is None else count(maxiter, "maxiter", 0)
+        self._rtol, self._maxiter = rtol, iteration_limit(maxiter)
 
     def _solve(self, b: Any) -> Any:
         system = self._solver._open_chain().system
