@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpusolve.analysis.nullspace import NullSpace
-from gpusolve.analysis.rounding import SINGLE, Rounding
+from gpusolve.analysis.rounding import DOUBLE, SINGLE, Rounding
 from gpusolve.analysis.row_statistics import NEAR_ZERO, RowStatistics
 from gpusolve.runtime import Array
 
 SAMPLE = 48  # rows, and entries, whose digits are counted
+EVEN_ROWS = 4  # within this range of the diagonal, any row's error is within every row's bound
 MAY_BE_SINGULAR = (
     "A's row sums are so small that rounding its entries could explain them, but a weak ground "
     "could too, and A is taken as it stands. If it is a singular Laplacian, pass "
@@ -75,7 +76,16 @@ def _rounding_of(statistics: RowStatistics, comm: Any) -> Rounding | None:
         return [x for theirs in comm.allgather(part.real.tolist()) for x in theirs]
 
     links = [x for x in sample(A.values) if sign * x < 0]
-    return Rounding.of_digits(sample(statistics.rows.diagonal), links, A.dtype)
+    written = Rounding.of_digits(sample(statistics.rows.diagonal), links, A.dtype)
+    return written or _cancellation(statistics)
+
+
+def _cancellation(statistics: RowStatistics) -> Rounding | None:
+    """Where heavy edges were subtracted from a graph's Laplacian, light rows keep their errors."""
+    facts = statistics.facts
+    if facts.coupling > 1 + 4 * NEAR_ZERO or statistics.diagonal_range < EVEN_ROWS:
+        return None
+    return Rounding.of_type(np.float64)._replace(decimals=DOUBLE * facts.largest_diagonal)
 
 
 def _adds_exactly(statistics: RowStatistics) -> bool:

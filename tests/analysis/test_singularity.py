@@ -105,6 +105,20 @@ def test_equal_weights_round_alike_and_stay_singular(device, dtype, weight):
     assert set_up((weight * neumann(60)).astype(dtype), device=device.name)[1:] == (True, [])
 
 
+def test_a_laplacian_from_which_edges_were_subtracted(device, rng):
+    i, j = sp.triu(neumann(30), 1).coords
+    weights = 10 ** rng.uniform(-4, 0, i.size)
+    cut = (weights > 0.1) & (j == i + 1) & (i >= 30)
+    A = laplacian(900, i, j, weights) - laplacian(900, i[cut], j[cut], weights[cut])
+    solver, is_singular, caught = set_up(A, device=device.name)
+    assert (is_singular, caught) == (True, [])
+    b, exact = balanced(rng, 900), laplacian(900, i[~cut], j[~cut], weights[~cut]).toarray()
+    x = np.linalg.solve(exact + 1 / 900, b)
+    assert relative_error(solver.solve(b, rtol=1e-10).x, x) <= 1e-7
+    grounded = A + sp.diags_array(1e-12 * (np.arange(900) == A.diagonal().argmin()))
+    assert set_up(grounded, device=device.name)[1:] == (False, [])
+
+
 def test_a_barely_grounded_matrix_stays_grounded(device, rng):
     for L in (neumann(30), weighted(30, rng), written(weighted(30, rng), ".3g")):
         L = L - sp.diags_array(L.sum(axis=1))
