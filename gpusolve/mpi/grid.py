@@ -11,7 +11,7 @@ from gpusolve.mpi.matrix import RankMatrix
 from gpusolve.mpi.ranks import Ranks
 from gpusolve.mpi.slab import Slab, slabs, slowest_axis
 from gpusolve.precond.multigrid.equation import Equation
-from gpusolve.precond.multigrid.grid.coarsener import as_even
+from gpusolve.precond.multigrid.grid.evenness import as_even
 from gpusolve.precond.multigrid.grid.geometry import Grid
 from gpusolve.precond.multigrid.grid.interpolation import Interpolation
 from gpusolve.precond.multigrid.grid.stencil import Stencil
@@ -56,7 +56,9 @@ class RankStencil(NamedTuple):
         return A._if_even(slabs(ranks, starts, grid, grid)[0])
 
     def _if_even(self, slab: Slab) -> Self | None:
-        part, device = as_even(self.on(slab)), self.own.device
+        first = self.starts[self.ranks.comm.rank] - slab.own.start
+        goes_on = first > 0, first + slab.grid.n < self.n
+        part, device = as_even(self.on(slab), goes_on), self.own.device
         found = self.ranks.comm.allgather(
             part and (part.strengths, part.free is not None, part.is_irregular)
         )

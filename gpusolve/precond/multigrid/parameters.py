@@ -37,16 +37,23 @@ SHIFT, SHIFT_IF_GIVEN = 1e-14, 1e-8
 # Even grids
 WEAKEST_EVEN, STRONGEST_EVEN = 0.22, 2.2  # times the usual link; a Neumann edge in 3-D has 1/4
 MOST_UNEVEN = 8  # links; each costs about an iteration, and matching would find them all
+LONGEST_WALL = 40  # times its thickness; interpolation bridges it, and a longer one costs too much
+THICK_WALL = 8  # points, plus the same fraction of the box: so thick a wall does no harm
+PROBE_TRIES, PROBE_STEP = 32, 0.381966  # the golden section of the rows spreads the tries evenly
 FIXING = 0.55  # of the usual diagonal: such a ground pins its row, where a corner's in 2-D is 1/2
 WEAKEST_AXIS = 0.5  # of the strongest axis's links, for an axis to be coarsened with it
 WIDEST_GRID = 1e5  # of the diagonal, without penalty rows; no wider one is even, so none is tested
 THICK = 16  # points along the shortest axis, from which a sink is felt only nearby
-REVISITED_SHARE, GRID_REVISIT = 12, 1.15  # an irregular grid's level of 1/12 is visited twice
+REVISITED_SHARE, GRID_REVISIT = 7.5, 1.15  # an irregular grid's level of 1/8 is visited twice
 
 # Grids with rows removed, or with long links
 ROWS_PER_BAND = 6  # at least; a box of 20³ has 7, and a porous solid about 2
 LARGEST_BOX = 2.5  # times the rows; a ball's is 1.9
 MOST_LONG_LINKS = 64
+STRONGEST_LONG = 12.0  # times the usual link; at 30, aggregation takes fewer iterations
+# Between a point and the next level's cell around it, times the sum of a link along each axis. It
+# is 1/4 on a line, 0.22 in a plane and 0.38 in space.
+CELL_RESISTANCE = 0.2
 MOST_GRID_LINKS = 12  # of a row, with long ones
 
 # Anisotropy under aggregation

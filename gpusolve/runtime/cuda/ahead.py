@@ -15,7 +15,7 @@ USUAL = {
     "measure_rows<double, double>": "analysis/row_statistics.cu",
     "classify_rows<double>": "sparse/formats/stencil.cu",
     "check_classes<double>": "sparse/formats/stencil.cu",
-    "count_uneven<double>": "precond/multigrid/grid/coarsener.cu",
+    "count_uneven<double>": "precond/multigrid/grid/evenness.cu",
     "coarse_stencil<double>": "precond/multigrid/grid/galerkin.cu",
     "restrict<float, float>": "precond/multigrid/grid/interpolation.cu",
     "interpolate<float>": "precond/multigrid/grid/interpolation.cu",

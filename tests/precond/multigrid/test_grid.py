@@ -29,8 +29,8 @@ def fixing(A, rows, keep_columns=False):
     )
 
 
-def scattered(m, count):
-    return np.isin(np.arange(m * m), np.random.default_rng(0).choice(m * m, count))
+def scattered(m, count, more_lines=0):
+    return np.isin(np.arange(m * (m + more_lines)), np.random.default_rng(0).choice(m * m, count))
 
 
 def wavy(m):
@@ -43,12 +43,21 @@ def square(m):
     return gallery.poisson(m, m)
 
 
+def flat(m):
+    return box(1e-2 * line(m), line(m))
+
+
 def cube(m, *kinds):
     return box(*(kind(round(m ** (2 / 3)) + k) for k, kind in enumerate(kinds)))
 
 
 def without(A, rows):
     return A[~rows][:, ~rows]
+
+
+def insulated(A, rows):
+    """The rows are solid cells, which take no flux from their neighbours."""
+    return fixing(A + sp.diags_array(A @ rows), rows)
 
 
 def radii(*shape):
@@ -93,6 +102,17 @@ GRIDS = {
     "long links": (lambda m: linked(square(m), 5), 8),
     "links and holes": (lambda m: -linked(without(square(m), scattered(m, 3)), 3), 9),
     "single with a link": (lambda m: linked(square(m), 1).astype(np.float32), 8),
+    "strong links": (lambda m: linked(square(m), 5, 10.0), 11),
+    "anisotropic with links": (lambda m: linked(flat(m), 5, 3.0), 10),
+    "anisotropic with weak sinks": (lambda m: flat(m) + sp.diags_array(0.9 * scattered(m, 5)), 8),
+    "periodic with holes": (lambda m: without(box(ring(m), ring(m + 1)), scattered(m, 5, 1)), 8),
+    "channel with links": (lambda m: linked(box(ring(34), line(9), ring(16)), 3), 9),
+    "insulated holes": (lambda m: insulated(square(m), scattered(m, 5)), 8),
+    "obstacle": (lambda m: insulated(square(m), radii(m, m) < 0.25), 8),
+    "closed disc": (
+        lambda m: without(insulated(square(m + 20), solid := radii(m + 20, m + 20) > 0.48), solid),
+        8,
+    ),
     "sinks": (lambda m: square(m) + sp.diags_array(10.0 * scattered(m, 5)), 8),
     "weak sinks": (lambda m: square(m) + sp.diags_array(1.0 * scattered(m, 5)), 9),
 }
@@ -137,13 +157,12 @@ def test_uneven_grids_are_left_to_aggregation(device):
         changed.resize(m * m, m * m)
         A = changed + changed.T - sp.diags_array((changed + changed.T).sum(axis=1))
         assert not is_geometric(precond.amg(A, device=device.name))
-    solid = np.arange(m * m) % m == 30
-    insulated = fixing(square(m), solid)
-    insulated -= sp.diags_array(insulated.sum(axis=1) * ~(solid | rim(m)))
+    y, x = np.indices((m, m)).reshape(2, -1)
+    walls = [insulated(square(m), solid) for solid in (x == 30, x == y, (y == 30) & (x < 50))]
     helix = sp.diags_array([-1.0, -1, 4, -1, -1], offsets=[-m, -1, 0, 1, m], shape=(m * m, m * m))
     apart = sp.block_diag([without(square(m), scattered(m, 2))] * 2, "csr")
     tied, web = linked(square(m), 3, 100.0), linked(square(m), 100)
-    for A in (insulated, helix, square(m) - 1e-3 * sp.eye_array(m * m), apart, tied, web):
+    for A in (*walls, helix, square(m) - 1e-3 * sp.eye_array(m * m), apart, tied, web):
         assert not is_geometric(precond.amg(A, device=device.name))
 
 
@@ -167,14 +186,17 @@ def test_an_update_follows_long_links(device, rng, monkeypatch):
     assert true_residual(A, solver.solve(b, maxiter=9).x, b) <= 1e-8
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(24))
 def test_a_layout_puts_each_row_back_at_its_point(seed):
-    rng, shape = np.random.default_rng(seed), (70, 90) if seed % 2 else (24, 26, 30)
+    rng, shape = np.random.default_rng(seed), (70, 90) if seed % 2 else (24, 26, 36)
     points = np.indices(shape).reshape(len(shape), -1).T
     centres = rng.uniform(0.2, 0.8, (4, 1, len(shape))) * shape
     holes = (np.linalg.norm(points - centres, axis=2) < rng.uniform(1, 4, (4, 1))).any(axis=0)
-    A = linked(without(gallery.poisson(*shape), holes), seed % 3)
+    periodic = (rng.random(len(shape)) < 0.5 * (seed >= 12)).tolist()
+    lines = [(ring if closes else line)(m) for m, closes in zip(shape, periodic, strict=True)]
+    A = linked(without(box(*lines[::-1]), holes), seed % 3)
     embedding = embedding_of(prepare(A).pattern)
+    assert [axis.periodic for axis in embedding.layout.grid][: len(shape)] == periodic[::-1]
     assert np.array_equal(embedding.points, np.flatnonzero(~holes))
     assert embedding.layout.entries.size == seed % 3
 

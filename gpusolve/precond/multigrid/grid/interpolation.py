@@ -52,7 +52,8 @@ class Interpolation(Transfer):
         arrays = (fine.values, fine.row_class, fine.row_sums, fine.free, fine.sign, values, sums)
         coarsen_stencil(self.device, self.fine, self.coarse, *arrays)
         coarse = Stencil(self.device, self.coarse, fine.strengths, fine.sign, values, sums)
-        return coarse._replace(long_links=fine.long_links)
+        links = fine.long_links and fine.long_links.coarser(sum(fine.usual_links))
+        return coarse._replace(long_links=links)
 
     def for_columns(self, width: int) -> Transfer:
         return replace(self, width=width)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpusolve.precond.multigrid.grid.geometry import Grid
+from gpusolve.precond.multigrid.parameters import CELL_RESISTANCE
 
 
 class LongLinks(NamedTuple):
@@ -20,14 +21,22 @@ class LongLinks(NamedTuple):
             np.array(np.unravel_index(ends, [axis.size for axis in grid], order="F")), values
         )
 
+    def coarser(self, conductance: float) -> "LongLinks":
+        """Each is put in series with the cells at its ends, which the next level cannot resolve.
+
+        `conductance` is the sum of this level's usual links.
+        """
+        resistance = 2 * CELL_RESISTANCE / conductance
+        return self._replace(values=self.values / (1 + resistance * abs(self.values)))
+
     def on(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
         """The ends and values of those that stay long, and share no end with an earlier one."""
-        sizes, _, _, spacings, _ = np.array(grid).T[:, :, None, None]
+        sizes, periodic, _, spacings, _ = np.array(grid).T[:, :, None, None]
         places = np.minimum((self.places + spacings // 2) // spacings, sizes - 1)
         ends = np.ravel_multi_index(tuple(places), sizes.ravel(), order="F")
         is_first = np.zeros(ends.size, bool)
         is_first[np.unique(ends.T, return_index=True)[1]] = True
-        kept = is_first.reshape(-1, 2).all(axis=1) & (
-            abs(places[:, 0] - places[:, 1]).sum(axis=0) > 1
-        )
+        apart = abs(places[:, :1] - places[:, 1:])
+        apart = np.where(periodic, np.minimum(apart, sizes - apart), apart)
+        kept = is_first.reshape(-1, 2).all(axis=1) & (apart.sum(axis=(0, 1)) > 1)
         return ends[:, kept], self.values[kept]

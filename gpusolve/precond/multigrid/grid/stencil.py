@@ -1,5 +1,6 @@
 """A level's matrix on a grid during set-up: its links as diagonals, and its row sums."""
 
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,24 +36,31 @@ class Stencil(NamedTuple):
     finest: Any = None  # the same matrix, on the finest level
     long_links: LongLinks | None = None
     embedding: Any = None  # of the finest level's rows, unless they are the grid's points
-    probes: tuple[int, ...] = ()  # three inner points, if the box's own may not do
-    is_irregular: bool = False  # inside, it has fixed rows or links that are not even
+    is_irregular: bool = False  # inside, it has sinks, fixed rows or links that are not even
 
     @property
     def n(self) -> int:
         return int(self.row_sums.size)
 
     @property
+    def usual_links(self) -> list[float]:
+        """Along each axis of this level."""
+        cell = prod(axis.spacing for axis in self.grid)
+        pairs = zip(self.grid, self.strengths, strict=True)
+        return [s * cell / axis.spacing**2 if axis.size > 1 else 0.0 for axis, s in pairs]
+
+    @property
     def needs_revisit(self) -> bool:
-        return self.is_irregular and min(axis.size for axis in self.grid) < THICK
+        """Under a weak axis, a thick grid acts like flat ones side by side."""
+        pairs = zip(self.grid, self.coarser(), strict=True)
+        is_flat = any(axis.size < THICK or axis.size == wider.size for axis, wider in pairs)
+        return self.is_irregular and is_flat
 
     def coarser(self) -> Grid:
         """Along an axis with weak links the error stays rough, so that is not coarsened."""
-        pairs = [
-            (axis, s / axis.spacing**2) for axis, s in zip(self.grid, self.strengths, strict=True)
-        ]
-        least = WEAKEST_AXIS * max([strength for axis, strength in pairs if axis.size > 1])
-        return Grid.of([axis.coarser() if strength >= least else axis for axis, strength in pairs])
+        links = self.usual_links
+        pairs, least = zip(self.grid, links, strict=True), WEAKEST_AXIS * max(links)
+        return Grid.of([axis.coarser() if link >= least else axis for axis, link in pairs])
 
     def for_cycle(
         self, settings: Settings, old: tuple[Matrix, Array] | None = None

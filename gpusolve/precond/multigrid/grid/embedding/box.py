@@ -32,7 +32,7 @@ def embedding_of(pattern: Pattern) -> Embedding | None:
 
 
 def in_its_box(A: Laplacian, embedding: Embedding, sign: float) -> Stencil:
-    device, (grid, starts, shifts, ends, entries) = A.pattern.device, embedding.layout
+    device, (grid, _, _, ends, entries) = A.pattern.device, embedding.layout
     values, row_sums = device.zeros((grid.diagonals, grid.n), float), device.zeros(grid.n, float)
     offsets = (*grid.offsets, *[0] * (MOST_DIAGONALS - grid.diagonals))
     box = device.struct(Diagonals(values, None, row_sums, offsets))
@@ -41,11 +41,8 @@ def in_its_box(A: Laplacian, embedding: Embedding, sign: float) -> Stencil:
     if entries.size:  # one of the diagonal's sign could make a coarse level indefinite
         weights = device.download(A.values[device.upload(entries)]).astype(float)
         links = LongLinks.between(ends, weights * (sign * weights < 0), grid)
-    # Elsewhere than in the middle of a run, a probe might find a hole.
-    runs = np.searchsorted(starts, A.n * np.array([3, 4, 5]) // 8, side="right") - 1
-    probes = shifts[runs] + (starts[runs] + np.append(starts, A.n)[runs + 1]) // 2
     stencil = Stencil(device, grid, (), sign, values, row_sums, finest=A, long_links=links)
-    return stencil._replace(probes=tuple(probes.tolist()), embedding=embedding)
+    return stencil._replace(embedding=embedding)
 
 
 @kernel()
