@@ -155,7 +155,11 @@ def _(
     n: int, A: Entries, values: Array, is_sorted: bool, diagonal: Array, others_size: Array
 ) -> tuple[Array, Array]:
     matrix = sp.csr_array((values, A.indices, A.indptr), (len(diagonal),) * 2, diagonal.dtype)
-    skew = matrix - matrix.T.conj(copy=False)  # which stores no zeros
+    mirror = matrix.tocsc()  # whose arrays are those of the transpose's CSR
+    pairs = (A.indptr, mirror.indptr), (A.indices, mirror.indices), (values, mirror.data.conj())
+    if all(np.array_equal(*pair) for pair in pairs):
+        return 0.0, 0.0
+    skew = matrix - mirror.T.conj(copy=False)  # which stores no zeros
     i, j = row_of_each_entry(skew.indptr), skew.indices
     i, j, gaps = (each[i != j] for each in (i, j, abs(skew.data)))
     whole = abs(diagonal) + others_size

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -128,7 +129,21 @@ def expand_rows(start: int, stop: int, indptr: Array, rows: Array) -> None:
 
 
 def row_of_each_entry(indptr: np.ndarray) -> np.ndarray:
-    return np.arange(len(indptr) - 1).repeat(np.diff(indptr))
+    return np.arange(len(indptr) - 1).repeat(indptr[1:] - indptr[:-1])
+
+
+def places(order: np.ndarray) -> np.ndarray:
+    """The inverse of a permutation."""
+    place = np.empty(len(order), int)
+    place[order] = np.arange(len(order))
+    return place
+
+
+def with_values(A: Any, values: np.ndarray) -> Any:
+    """A SciPy matrix that shares A's indices, without a constructor's slow checks."""
+    other = copy.copy(A)
+    other.data = values
+    return other
 
 
 @numpy_form(expand_rows)

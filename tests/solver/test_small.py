@@ -1,5 +1,6 @@
 """A small system is solved with no compiling."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -8,10 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy
 import scipy.sparse as sp
 
 from gpusolve import Solver, gallery, rigid_body_modes
 from gpusolve.runtime import CPU, UNCOMPILED, select
+from gpusolve.solver.direct import openblas
 from gpusolve.solver.placement import SMALL_ROWS, device_for
 from tests.reference import grid, laplacian, magnetic, neumann, relative_error, true_residual, windy
 
@@ -34,6 +37,7 @@ SYSTEMS = {
     "indefinite": (lambda: grid(30) - sp.eye_array(900), "direct", "cholesky"),
     "pieces": (lambda: sp.block_diag([neumann(35)] * 2, "csr"), "direct", "cholesky"),
     "windy": (lambda: windy(50), "direct", "symmetric"),
+    "narrow": (lambda: windy(20), "direct", "band"),
     "complex": (lambda: grid(50) - (1 - 0.1j) * sp.eye_array(2500), "direct", "symmetric"),
     "tree": (lambda: gallery.tree(2500), "direct", "symmetric"),
     "saddle": (saddle, "direct", "general"),
@@ -54,7 +58,7 @@ def test_each_kind_takes_its_route(name):
     result = solver.solve(b := right_hand_side(A))
     assert (result.status, result.method, result.device) == ("converged", method, "cpu")
     assert kind in (None, solver._chain.rent.lu.price.kind)
-    assert result.iterations <= (1 if kind and name != "tree" else 100)
+    assert result.iterations <= (1 if kind else 100)
     assert result.timings["transfer"] == 0
     assert "host" not in str(solver) + str(result)
     assert true_residual(A, result.x, b) <= (1e-5 if name == "negative" else 1e-8)
@@ -74,6 +78,25 @@ def test_cholesky_factors_keep_no_thread():
     before, solver = set(threading.enumerate()), Solver(grid(20), device="cpu")
     assert set(threading.enumerate()) <= before
     assert solver.solve(np.ones(400)).iterations == 1
+
+
+def test_short_factorisations_hold_the_blas_to_one_thread(monkeypatch):
+    counts = [4]
+    monkeypatch.setattr(openblas, "get_threads", lambda: counts[-1])
+    monkeypatch.setattr(openblas, "set_threads", counts.append)
+    Solver(grid(20), device="cpu")
+    Solver(np.ones((2, 2)), method="direct", device="cpu")  # whose factorisation fails
+    assert counts == [4, 1, 4, 1, 4]
+    first, second = openblas.one_thread(), openblas.one_thread()  # as two threads may overlap
+    first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+    assert counts[-1] == 1
+    second.__exit__(None, None, None)
+    assert counts[-1] == 4
+
+
+def test_scipys_openblas_is_found():
+    if sys.platform == "linux" and "openblas" in str(scipy.show_config("dicts")):
+        assert isinstance(openblas.set_threads, ctypes._CFuncPtr)
 
 
 def test_free_bodies_in_blocks_get_the_least_norm():

@@ -5,7 +5,7 @@ A primitive that has no form for NumPy is compiled as usual.
 
 from collections.abc import Callable
 from functools import cache, partial
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,10 @@ from gpusolve.runtime.device import Action, Array, Device
 from gpusolve.runtime.kernel import Kernel
 from gpusolve.runtime.reduction import Reduction
 
+# `np.conj` would copy a real array, and the method does not.
+_NUMPY = SimpleNamespace(**vars(np) | {"conj": lambda x: x.conjugate()})
+_OVER_SLICES = {"range": lambda start, stop: [slice(start, stop)], "np": _NUMPY}
+
 
 class Uncompiled(Cpu):
     @property
@@ -25,6 +29,13 @@ class Uncompiled(Cpu):
     def copy(self, source: Array, target: Array) -> None:
         np.copyto(target, source)
 
+    @np.errstate(all="ignore")  # as in compiled code
+    def perform(self, *actions: Action) -> None:
+        super().perform(*actions)
+
+    def replayer(self, actions: list[Action]) -> Action:
+        return partial(self.perform, *actions)
+
     def _prepare(self, kernel: Kernel, n: int, arguments: tuple[Any, ...]) -> Action:
         reduction = arguments[-1] if isinstance(arguments[-1], Reduction) else None
         given = arguments[:-1] if reduction else arguments
@@ -33,15 +44,14 @@ class Uncompiled(Cpu):
             run = partial(_over_slices(kernel.twin), 0, n, *given)
         if run is None:
             return super()._prepare(kernel, n, arguments)
+        return partial(_reduce, run, reduction) if reduction else run
 
-        @np.errstate(all="ignore")  # as in compiled code
-        def launch() -> None:
-            terms = run()
-            if reduction:
-                for k, each in enumerate(terms if isinstance(terms, tuple) else [terms]):
-                    reduction.totals[k] = reduction.combine.reduce(each, axis=None, initial=0)
 
-        return launch
+def _reduce(run: Callable[[], Any], reduction: Reduction) -> None:
+    terms = run()
+    for k, each in enumerate(terms if isinstance(terms, tuple) else [terms]):
+        is_array = isinstance(each, np.ndarray)
+        reduction.totals[k] = reduction.combine.reduce(each, None, initial=0) if is_array else each
 
 
 @cache
@@ -49,8 +59,7 @@ def _over_slices(function: Any) -> Callable[..., Any]:
     """The same code, whose loops take one turn, with a slice for their index."""
     used = {name: function.__globals__.get(name) for name in function.__code__.co_names}
     helpers = {name: _over_slices(f.function) for name, f in used.items() if isinstance(f, StandIn)}
-    names = function.__globals__ | helpers | {"range": lambda start, stop: [slice(start, stop)]}
-    return FunctionType(function.__code__, names)
+    return FunctionType(function.__code__, function.__globals__ | helpers | _OVER_SLICES)
 
 
 UNCOMPILED = Uncompiled()

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, Self
 
@@ -12,8 +13,9 @@ from scipy.sparse.linalg import splu
 
 from gpusolve.solver.direct.background import Kept
 from gpusolve.solver.direct.host import Scaled
+from gpusolve.solver.direct.openblas import one_thread
 from gpusolve.solver.direct.price import Price, bandwidths
-from gpusolve.sparse.pattern import row_of_each_entry
+from gpusolve.sparse.pattern import places, row_of_each_entry, with_values
 
 Solve = Callable[..., np.ndarray]  # of b, and of `trans`: "N" for A, or "H" for Aᴴ
 LAPACK_TRANS = {"N": 0, "H": 2}
@@ -24,6 +26,7 @@ STABLE = 1e-8  # a backward error that refinement soon removes
 # A·x by this share of b.
 UNSETTLED = 0.01
 BRIEF = 2e7  # work that Ctrl-C can wait for
+WORTH_THREADS = 2e8  # work
 
 
 class SingularError(ArithmeticError):
@@ -33,9 +36,9 @@ class SingularError(ArithmeticError):
 class Factors:
     def __init__(self, scaled: Scaled, price: Price) -> None:
         A, self._left, self._right, _ = scaled
-        self._solve = _by_lapack(A, price) or _by_superlu(A, price)
         self._is_real, self._trans = A.dtype.kind == "f", "N"
-        with np.errstate(all="ignore"):
+        with nullcontext() if price.work > WORTH_THREADS else one_thread():
+            self._solve = _by_lapack(A, price) or _by_superlu(A, price)
             self.is_stable, self.is_singular = self._try(A)
 
     def solve(self, b: np.ndarray) -> np.ndarray:
@@ -48,10 +51,11 @@ class Factors:
         other._left, other._right, other._trans = self._right, self._left, "H"
         return other
 
+    @np.errstate(all="ignore")
     def _try(self, A: sp.csr_array) -> tuple[bool, bool]:
         b = np.random.default_rng(0).uniform(-1, 1, A.shape[0]).astype(A.dtype)
         x = self._solve(b)
-        r, terms = b - A @ x, (abs(A) @ abs(x)).max()
+        r, terms = b - A @ x, (with_values(A, abs(A.data)) @ abs(x)).max()
         is_settled = abs(self._solve(r)).max() <= UNSETTLED * abs(x).max()
         is_regular = is_settled and terms * np.finfo(float).eps <= UNSETTLED
         return bool(abs(r).max() <= STABLE * terms), not is_regular
@@ -74,7 +78,9 @@ def _by_superlu(A: sp.csr_array, price: Price) -> Solve:
 
 def _dense(A: sp.csr_array) -> Solve:
     getrf, getrs = get_lapack_funcs(("getrf", "getrs"), (A.data,))
-    factors, pivots, info = getrf(A.toarray(order="F"), overwrite_a=True)
+    full = np.zeros(A.shape, A.dtype, order="F")
+    full[row_of_each_entry(A.indptr), A.indices] = A.data
+    factors, pivots, info = getrf(full, overwrite_a=True)
     if info:
         raise SingularError
     return lambda b, trans="N": getrs(factors, pivots, b, LAPACK_TRANS[trans])[0]
@@ -82,7 +88,7 @@ def _dense(A: sp.csr_array) -> Solve:
 
 def _band(A: sp.csr_array) -> Solve:
     gbtrf, gbtrs = get_lapack_funcs(("gbtrf", "gbtrs"), (A.data,))
-    rows, columns = A.tocoo(copy=False).coords
+    rows, columns = row_of_each_entry(A.indptr), A.indices
     below, above = bandwidths(A)
     band = np.zeros((2 * below + above + 1, A.shape[0]), A.dtype, order="F")
     band[below + above + rows - columns, columns] = A.data
@@ -95,11 +101,12 @@ def _band(A: sp.csr_array) -> Solve:
 def _cholesky(A: sp.csr_array, order: Any) -> Solve | None:
     """Of a Hermitian A, as the band that it is in `order`. None unless it is definite."""
     pbtrf, pbtrs = get_lapack_funcs(("pbtrf", "pbtrs"), (A.data,))
-    place, sign = np.argsort(order), np.sign(A[0, 0].real)
-    rows, columns = place[row_of_each_entry(A.indptr)], place[A.indices]
-    is_lower = rows >= columns
-    band = np.zeros(((rows - columns).max() + 1, len(order)), A.dtype, order="F")
-    band[(rows - columns)[is_lower], columns[is_lower]] = sign * A.data[is_lower]
+    place = places(order)
+    columns = place.take(A.indices)
+    depths = place.repeat(np.diff(A.indptr)) - columns
+    lower, sign = np.flatnonzero(depths >= 0), np.sign(A.diagonal()[0].real)
+    band = np.zeros((depths.max() + 1, len(order)), A.dtype, order="F")
+    band[depths[lower], columns[lower]] = sign * A.data[lower]
     factors, info = pbtrf(band, lower=True, overwrite_ab=True)
     return None if info else lambda b, *_: sign * pbtrs(factors, b[order], lower=True)[0][place]
 
@@ -117,5 +124,5 @@ def _sparse(A: sp.csr_array, order: np.ndarray | None) -> Solve:
     except RuntimeError as error:
         is_memory = "malloc" in str(error).lower()
         raise MemoryError(str(error)) if is_memory else SingularError() from None
-    place = np.argsort(order)
+    place = places(order)
     return lambda b, trans="N": factors.solve(b[order], trans)[place]

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from gpusolve.analysis.system import MatrixSystem
 from gpusolve.runtime import wide
+from gpusolve.sparse.pattern import row_of_each_entry, with_values
 
 # Pivots stay on the diagonal if, with that scaled to 1, no entry is larger than this.
 LARGEST_COUPLING = 20.0
@@ -41,7 +42,7 @@ def prepared(system: MatrixSystem, may_trust_diagonal: bool = True) -> Scaled:
     if may_trust_diagonal and diagonal.all() and (system.hermitian or _is_mirrored(A)):
         left = right = _inverse_power_of_two(np.sqrt(diagonal))
         with np.errstate(over="ignore"):
-            values = A.data * left.repeat(lengths) * right[A.indices]
+            values = A.data * left.repeat(lengths) * right.take(A.indices)
         if abs(values).max(initial=0) <= LARGEST_COUPLING:
             A.data = values
             return Scaled(A, left, right, True)
@@ -61,7 +62,7 @@ def matched(A: sp.csr_array, match: Callable[[sp.csr_array], Any]) -> sp.csr_arr
 
 
 def _is_mirrored(A: sp.csr_array) -> bool:
-    pattern, own = A.astype(bool), np.count_nonzero(A.diagonal())
+    pattern, own = with_values(A, A.data != 0), np.count_nonzero(A.diagonal())
     return pattern.multiply(pattern.T).nnz - own >= MIRRORED * (A.nnz - own)
 
 
@@ -71,7 +72,10 @@ def _inverse_power_of_two(sizes: np.ndarray) -> np.ndarray:
 
 def _grounded(A: sp.csr_array, rows: np.ndarray) -> sp.csr_array:
     """Doubles these rows' diagonal. For b in A's range x is then zero there, and still solves A."""
-    diagonal = A.diagonal()[rows]
+    if (diagonal := A.diagonal()[rows]).all():  # in place, which is far quicker than a sum
+        own = np.flatnonzero(A.indices == row_of_each_entry(A.indptr))
+        A.data[own[A.indices[own].searchsorted(rows)]] *= 2
+        return A
     ground = np.where(diagonal == 0, abs(A.data).max(initial=0) or 1, diagonal)
     return A + sp.csr_array((ground, (rows, rows)), A.shape)
 

@@ -13,13 +13,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from gpusolve.solver.direct.ordering import Elimination
-from gpusolve.sparse.pattern import row_of_each_entry
+from gpusolve.sparse.pattern import row_of_each_entry, with_values
 
 MEMORY_VARIABLE, DEFAULT_GB = "GPUSOLVE_FACTOR_GB", 2.0  # what a laptop can spare
 MOST_ENTRIES = 2**31 - 1  # SuperLU's indices have 32 bits
 OVERHEAD = 5e5  # of any factorisation: copying and scaling A, and starting a thread
 LEAST_FROM_GPU = 2e7  # a count needs Numba, whose loading a quick solve on a GPU is spared
 MOST_IF_SMALL = 5e6  # as a first guess, since small.py soon finds the price
+NEARLY_A_TREE = 1.1  # edges a vertex
 TINY = 200  # rows; any order is good enough
 DENSE_SHARE = 0.2  # with so many of its entries, a matrix fills up in any order
 FULL_BAND = 8  # times the entries; a band that holds no more is as good as any order
@@ -50,7 +51,8 @@ def memory_limit() -> float:
 
 def at_a_glance(n: int, entries: int, offsets: list[int] | None, itemsize: int) -> Price:
     """Without a pass over A. `offsets` are those of its diagonals, if they are known."""
-    if offsets and (band := _band(n, entries, -min(*offsets, 0), max(*offsets, 0), itemsize)):
+    most = FULL_BAND * entries
+    if offsets and (band := _band(n, most, -min(*offsets, 0), max(*offsets, 0), itemsize)):
         return band
     if n <= TINY or entries >= DENSE_SHARE * n * n:
         return _dense(n, itemsize)
@@ -59,9 +61,9 @@ def at_a_glance(n: int, entries: int, offsets: list[int] | None, itemsize: int) 
     return Price(None, work, 8 * n * math.log2(n), entries * itemsize)
 
 
-def as_band(A: sp.csr_array) -> Price | None:
-    """If its band is narrow."""
-    return _band(A.shape[0], A.nnz, *bandwidths(A), A.dtype.itemsize)
+def as_band(A: sp.csr_array, most: float = 0) -> Price | None:
+    """If its band is narrow, or holds at most `most` numbers."""
+    return _band(A.shape[0], max(FULL_BAND * A.nnz, most), *bandwidths(A), A.dtype.itemsize)
 
 
 def bandwidths(A: sp.csr_array) -> tuple[int, int]:
@@ -74,11 +76,13 @@ def by_elimination(
     A: sp.csr_array, pivots_on_diagonal: bool, eliminate: Callable[[sp.csr_array], Elimination]
 ) -> Price:
     """Of a matrix with no stored zeros, whose diagonal is full unless its pattern is symmetric."""
+    links = with_values(A, row_of_each_entry(A.indptr) != A.indices)
+    return with_fill(A, pivots_on_diagonal, eliminate(links + links.T))
+
+
+def with_fill(A: sp.csr_array, pivots_on_diagonal: bool, elimination: Elimination) -> Price:
     n, itemsize = A.shape[0], A.dtype.itemsize
-    rows, columns = A.tocoo(copy=False).coords
-    links = sp.csr_array((rows != columns, A.indices, A.indptr), A.shape)
-    sparse = _sparse(n, eliminate(links + links.T), pivots_on_diagonal, itemsize)
-    dense = _dense(n, itemsize)
+    sparse, dense = _sparse(n, elimination, pivots_on_diagonal, itemsize), _dense(n, itemsize)
     return dense if dense.work < sparse.work and dense.memory < 2 * sparse.memory else sparse
 
 
@@ -87,9 +91,9 @@ def _dense(n: int, itemsize: int) -> Price:
     return Price("dense", work, n * n * itemsize / 8, n * n * itemsize)
 
 
-def _band(n: int, entries: int, below: int, above: int, itemsize: int) -> Price | None:
+def _band(n: int, most: float, below: int, above: int, itemsize: int) -> Price | None:
     stored = n * (2 * below + above + 1)  # pivoting widens it
-    if stored > min(FULL_BAND * entries, n * n):
+    if stored > min(most, n * n):
         return None
     work = OVERHEAD + 150 * n + (20 + below / 4) * stored * itemsize / 8
     return Price("band", work, 30 * n + stored, stored * itemsize)

@@ -4,6 +4,7 @@ from gpusolve.analysis.system import MatrixSystem
 from gpusolve.runtime import CPU, UNCOMPILED
 from gpusolve.solver.choice import Choice
 from gpusolve.solver.direct.lu import Lu
+from gpusolve.solver.direct.price import NEARLY_A_TREE
 
 # By preconditioner: the work of a step and of set-up for each entry, and a step's launches.
 PER_ENTRY = {"amg": (4.0, 40.0, 12), "ilu": (3.0, 150.0, 8), "jacobi": (0.8, 0.0, 1)}
@@ -62,8 +63,9 @@ class Rent:
 
     def _steps_if_small(self, choice: Choice) -> int:
         """With Jacobi. On a graph with hubs it often ends before the price could be found."""
-        statistics = self._system.statistics
-        is_graph = statistics.facts.coupling <= NEARLY_LAPLACIAN and statistics.has_hubs
+        statistics, (n, entries) = self._system.statistics, self._system.matrix.extent
+        is_expander = statistics.has_hubs and (entries - n) / 2 > NEARLY_A_TREE * n
+        is_graph = statistics.facts.coupling <= NEARLY_LAPLACIAN and is_expander
         if statistics.facts.coupling <= DOMINANT_COUPLING or (is_graph and choice.is_cg):
             return FEW_STEPS
         return MANY_STEPS if self._system.sign else STEPS_IF_INDEFINITE

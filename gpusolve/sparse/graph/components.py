@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from gpusolve.runtime import Array, Device, Gpu, Uncompiled, cpu_kernel, gpu_kernel, jit, workspace
 from gpusolve.runtime.cpu.lazy import compare_and_swap
 from gpusolve.runtime.forks import IMPORTING
-from gpusolve.sparse.pattern import Entries, entries_of
+from gpusolve.sparse.pattern import Entries, entries_of, row_of_each_entry
 from gpusolve.sparse.primitives.leaders import number_by_leader
 
 find_components = gpu_kernel(__file__, "find_components")
@@ -117,9 +117,11 @@ def _(
         from scipy.sparse.csgraph import connected_components
 
     n = entries.indptr.size - 1
-    graph = sp.csr_array((values != 0, entries.indices, entries.indptr), (n, n), copy=True)
+    limits = row_of_each_entry(entries.indptr) if symmetric else n
+    is_link = (values != 0) & (entries.indices < limits)
+    graph = sp.csr_array((1.0 * is_link, entries.indices.copy(), entries.indptr.copy()), (n, n))
     graph.eliminate_zeros()
-    count, parts = connected_components(sp.tril(graph) if symmetric else graph, directed=False)
+    count, parts = connected_components(graph, directed=False)
     is_kept, firsts = np.ones(count, bool), np.zeros(n, np.int32)
     if row_sums is not None:
         is_kept[parts[row_sums != 0]] = False
