@@ -1,12 +1,13 @@
 """The stopping criterion: the true residual, in double precision, against the tolerance."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from gpusolve.analysis.system import MatrixSystem, System
 from gpusolve.blas.level1.norm import norm
 from gpusolve.blas.level1.updates import combine, multiply
 from gpusolve.runtime import Array
+from gpusolve.solver.cancellation import may_cancel, sum_exactly
 from gpusolve.sparse.operator import Operator
 
 
@@ -21,7 +22,7 @@ class Criterion:
     def __init__(
         self, system: System, A: Operator, b: Array, tolerances: tuple[float, float]
     ) -> None:
-        self._device, self._A, self._b = system.device, A, b
+        self._system, self._device, self._A, self._b = system, system.device, A, b
         # b may only be projected with the left null vectors, which a Hermitian A shares.
         left = None if system.hermitian is False else system.nullspace
         self._project_b = left.project if left else None
@@ -30,6 +31,8 @@ class Criterion:
         self._target = max(rtol * self.b_norm, atol, math.ulp(0.0))
         self.weights = self._penalty_weights(system)
         self.b_monitored = self._monitored_norm(b, self.b_norm)
+        if not self.b_monitored:  # the weights have underflowed
+            self.weights, self.b_monitored = None, self.b_norm
 
         self._is_rounded = bool(left and left.is_rounded)
         self._allow_for(self._outside_range(b) if self.b_norm else 0.0)
@@ -51,8 +54,11 @@ class Criterion:
         r, whole = self._b, self.b_norm
         if x is not None:
             r = self._device.empty(r.size, r.dtype)
-            self._A.residual(x.astype(r.dtype, copy=False), self._b, r)
+            self._A.residual(x := x.astype(r.dtype, copy=False), self._b, r)
             whole = norm(self._device, r)
+            if whole <= self._target and may_cancel(self._system, x, self.b_norm):
+                sum_exactly(cast(MatrixSystem, self._system), x, self._b, r, self.b_norm)
+                whole = norm(self._device, r)
             if self._is_rounded:  # then A·x reaches a little outside the range too
                 self._allow_for(self._outside_range(r))
         reducible = whole

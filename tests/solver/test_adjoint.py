@@ -70,10 +70,10 @@ def test_adjoints_and_operators_follow_updates(device, options):
 
 @pytest.mark.parametrize("kind", ["dense", "band", "symmetric", "general"])
 def test_the_adjoint_shares_lu_factors(rng, monkeypatch, kind):
-    A = {"dense": windy(4), "band": line(900)}.get(kind, windy(30)).astype(complex)
+    A = {"dense": windy(4), "band": line(900)}.get(kind, windy(40)).astype(complex)
     A.data *= np.exp(0.2j * rng.standard_normal(A.nnz))
     if kind == "general":
-        A = sp.diags_array(rng.uniform(1, 1000, 900)) @ A[rng.permutation(900)]
+        A = sp.diags_array(rng.uniform(1, 1000, 1600)) @ A[rng.permutation(1600)]
     solver = Solver(A, method="direct", device="cpu")
     assert solver._chain.rent.lu.price.kind == kind
     monkeypatch.delattr(factors.Factors, "__init__")

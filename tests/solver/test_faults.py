@@ -141,3 +141,27 @@ def test_x_cannot_overflow_unseen_in_an_empty_column(device):
     runaway = sla.aslinearoperator(sp.diags_array([1e-20, 1e20]))
     result = Solver(sp.csr_array(A), method="gmres", precond=runaway, device=device.name).solve(b)
     assert np.isfinite(result.x).all()
+
+
+@pytest.mark.parametrize("unit", [1, 1j])
+def test_a_residual_that_only_rounds_to_zero_does_not_pass(device, unit):
+    """No x solves this system, but for this one the rounded A·x is exactly b."""
+    A, b = sp.csr_array([[1.0, 2.0], [3.0, 6.0]]), np.array([1.0, 4.0])
+    x0 = unit * np.array([2.0**53 - 1, 1 - 2.0**52])
+    solver = Solver(device.matrix(A), method="gmres", precond="none")
+    result = solver.solve(device.array(unit * b), x0=device.array(x0), maxiter=0)
+    assert (result.status, result.residual) == ("maxiter", pytest.approx(17**-0.5))
+
+
+def test_a_huge_x_that_is_exact_passes():
+    A = sp.diags_array([1.0, -2.0], offsets=[0, -1], shape=(60, 60))
+    assert Solver(A).solve(np.eye(60)[0], x0=2.0 ** np.arange(60), maxiter=0).converged
+
+
+def test_a_singular_matrix_from_the_textbook_raises():
+    with pytest.raises(ConvergenceError, match="singular to working precision"):
+        solve([[1, 2, 3], [4, 5, 6], [7, 8, 9]], [1, 0, 0], device="cpu")
+
+
+def test_penalty_weights_that_underflow_are_dropped():
+    assert solve(np.diag([1e-200, 1e200]), [0, 1e100]) == pytest.approx([0, 1e-100], abs=0)
