@@ -10,7 +10,7 @@ from gpusolve.analysis.source import FORMAT, Source, check_format
 from gpusolve.analysis.system import MatrixSystem, System, Timing, read_system
 from gpusolve.result import names_null_vectors, raise_or_warn
 from gpusolve.runtime import Array, native
-from gpusolve.runtime.forks import IMPORTING
+from gpusolve.runtime.forks import IMPORTING, cached_property
 from gpusolve.solver.arguments import Callback, check_names, count
 from gpusolve.solver.fallback import FallbackChain, Loan
 from gpusolve.solver.front.adjoint import adjoint_chain
@@ -168,7 +168,8 @@ class Solver(FrontEnd):
         with IMPORTING:  # SciPy's solvers are slow to import
             from gpusolve.solver.front.inverse import Inverse
 
-        return Inverse(self, rtol, maxiter)
+        system = self._open_chain().system
+        return Inverse(self, system.n, system.dtype, rtol, maxiter)
 
     def close(self) -> None:
         """Frees the solver's memory."""
@@ -214,8 +215,17 @@ class _Adjoint(Solver):
     """Holds no set-up of its own, so it cannot fall behind `origin`."""
 
     def __init__(self, origin: Solver) -> None:
-        self._start(origin._settings)
-        self._origin, self._turns, self._is_closed = origin, origin._turns, False
+        """It does not look at `origin`, which may still be on its way from a pickle."""
+        self._origin, self._is_closed, self._is_by_rows = origin, False, False
+        self._chain = self._twin = None
+
+    @cached_property
+    def _settings(self) -> Settings:
+        return self._origin._settings
+
+    @cached_property
+    def _turns(self) -> Turns:
+        return self._origin._turns
 
     def _open_chain(self) -> FallbackChain:
         if self._is_closed:
@@ -247,4 +257,4 @@ class _Adjoint(Solver):
     def __reduce__(self) -> tuple[Any, ...]:
         if self._is_closed or self._origin._chain is None:
             return object.__new__, (Solver,), {"format": FORMAT}
-        return Solver.adjoint, (self._origin,)
+        return _Adjoint, (self._origin,)

@@ -135,3 +135,26 @@ def test_the_format_is_plain_and_has_a_version():
     for thing in (solver, precond.jacobi(grid(2))):
         with pytest.raises(ValueError, match="has format 2"):
             thing.__setstate__(state | {"format": 2})
+
+
+@pytest.mark.parametrize("duplicate", [round_trip, copy.deepcopy])
+def test_a_solver_may_hold_its_own_operator_and_adjoint(duplicate):
+    solver, b = Solver(A := windy(5)), np.ones(25)
+    solver.inverse, solver.other = solver.as_operator(), solver.adjoint()
+    assert true_residual(A, duplicate(solver.inverse) @ b, b) <= 1e-8
+    assert true_residual(A.T, duplicate(solver.other).solve(b).x, b) <= 1e-8
+    (twin := duplicate(solver)).update(2 * A)
+    assert true_residual(2 * A, twin.inverse @ b, b) <= 1e-8
+    assert true_residual(2 * A.T, twin.other.solve(b).x, b) <= 1e-8
+
+
+def test_a_stale_operator_loads_and_still_raises():
+    inverse = (solver := Solver(windy(5))).as_operator()
+    solver.update(1j * windy(5))
+    for product in (round_trip(inverse).matvec, inverse.rmatvec, inverse.H.matvec):
+        with pytest.raises(ValueError, match="as_operator again"):
+            product(np.ones(25))
+    solver.close()
+    loaded = round_trip(inverse)
+    with pytest.raises(ValueError, match="closed"):
+        loaded @ np.ones(25)

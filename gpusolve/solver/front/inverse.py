@@ -15,10 +15,12 @@ from gpusolve.solver.arguments import iteration_limit, tolerances
 class Inverse(LinearOperator):
     """`matvec` and `@` also take the arrays of CuPy, PyTorch and JAX, and return their kind."""
 
-    def __init__(self, solver: Any, rtol: float | None, maxiter: int | None) -> None:
-        system = solver._open_chain().system
-        tolerances(rtol, 0, system.dtype)
-        super().__init__(system.dtype, (system.n, system.n))
+    def __init__(
+        self, solver: Any, n: int, dtype: np.dtype, rtol: float | None, maxiter: int | None
+    ) -> None:
+        """It does not look at `solver`, which may be closed, or still on its way from a pickle."""
+        tolerances(rtol, 0, dtype)
+        super().__init__(dtype, (n, n))
         self._solver = solver
         self._rtol, self._maxiter = rtol, iteration_limit(maxiter)
 
@@ -36,7 +38,7 @@ class Inverse(LinearOperator):
     _matvec = _matmat = _solve
 
     def _adjoint(self) -> Inverse:
-        return Inverse(self._solver.adjoint(), self._rtol, self._maxiter)
+        return Inverse(self._solver.adjoint(), self.shape[0], self.dtype, self._rtol, self._maxiter)
 
     def _rmatvec(self, b: Any) -> Any:
         return self._adjoint()._solve(b)
@@ -50,7 +52,7 @@ class Inverse(LinearOperator):
         return self._solve(x) if _is_foreign(x) else super().__matmul__(x)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Inverse, (self._solver, self._rtol, self._maxiter)
+        return Inverse, (self._solver, self.shape[0], self.dtype, self._rtol, self._maxiter)
 
 
 def _is_foreign(x: Any) -> bool:
