@@ -91,7 +91,7 @@ class Revalued(LeftSide):
             raise ValueError(
                 "values= follows the order of CSR with sorted rows and no duplicates, and this "
                 "Solver was not made from entries in that order. Make it from A.tocsr() after "
-                "sum_duplicates(), or from a coalesced tensor"
+                "sum_duplicates(), or from a coalesced tensor. An adjoint takes no values="
             )
         self._solver, self._pattern = solver, _system(solver).matrix.pattern
 

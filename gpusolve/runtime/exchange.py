@@ -93,7 +93,9 @@ def _framework(kind: type) -> str | None:
 
 def _from_torch(tensor: Any) -> Any:
     torch = sys.modules["torch"]
-    if tensor.requires_grad and torch.is_grad_enabled():
+    is_dense = tensor.layout == torch.strided
+    has_tangent = is_dense and torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    if has_tangent or (tensor.requires_grad and torch.is_grad_enabled()):
         raise ValueError(
             "a tensor requires gradients, which this call would lose; "
             "use gpusolve.torch.solve, or pass tensor.detach()"
@@ -101,7 +103,7 @@ def _from_torch(tensor: Any) -> Any:
     if not (tensor.is_cuda or tensor.is_cpu):
         raise ValueError(f"a tensor is on {tensor.device}; move it to the CPU or a CUDA device")
     tensor = tensor.detach()
-    if tensor.layout != torch.strided:
+    if not is_dense:
         return _from_sparse(tensor) if tensor.ndim > 1 else _from_torch(tensor.to_dense())
     if tensor.is_floating_point() and tensor.element_size() < 4:  # NumPy has no bfloat16
         tensor = tensor.float()

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 import gpusolve
 from gpusolve import Solver
 from gpusolve.solver.fallback import FallbackChain
-from tests.reference import grid, random_vector, relative_error, windy
+from tests.reference import grid, random_vector, relative_error, true_residual, windy
 
 TIGHT = {"rtol": 1e-13}
 
@@ -245,3 +245,12 @@ def test_hints_reach_multigrid(solve, leaf, tensor, sparse_tensor, place, rng):
         solve(A, b, near_nullspace=modes[:, :2], **options)
     with pytest.raises(ValueError, match="block_size is 17"):
         solve(A, b, block_size=17)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # forward mode loads torch.jit
+def test_a_plain_solve_refuses_to_drop_a_tangent(torch, A):
+    forward, b = torch.autograd.forward_ad, torch.ones(4, dtype=torch.float64)
+    with forward.dual_level():
+        assert true_residual(A, gpusolve.solve(A, b).numpy(), np.ones(4)) <= 1e-8
+        with pytest.raises(ValueError, match="would lose"):
+            gpusolve.solve(A, forward.make_dual(b, b))
