@@ -198,7 +198,9 @@ def test_a_layout_puts_each_row_back_at_its_point(seed):
     embedding = embedding_of(prepare(A).pattern)
     assert [axis.periodic for axis in embedding.layout.grid][: len(shape)] == periodic[::-1]
     assert np.array_equal(embedding.points, np.flatnonzero(~holes))
-    assert embedding.layout.entries.size == seed % 3
+    rows, columns = np.flatnonzero(~holes)[np.array(sp.tril(A).coords)]
+    is_long = ~np.isin(rows - columns, embedding.layout.grid.offsets)  # one lands on a diagonal
+    assert embedding.layout.entries.size == is_long.sum() == seed % 3 - (seed == 22)
 
 
 @pytest.mark.parametrize("is_even", [True, False])
