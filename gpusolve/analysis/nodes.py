@@ -23,13 +23,18 @@ SAMPLE = 512  # rows
 USUAL_SIZES = (2, 3, 6)  # plane bodies; solids and plates; shells and frames
 LEAST_COUPLING = 1.01  # a Laplacian has at most 1
 SHORTEST_MEAN, SHORTEST_LONGEST = 8, 10  # rows; a plane body has 10 entries or more in most of them
+BARS = 7.2, 8.5  # the mean row of a plane truss or frame without zeros; a scalar mesh's is 7 or 9
 OWN_SUM, OTHER_SUM = 0.02, 1e-5  # of an absolute sum, to count as zero; a mass adds to the first
 LEAST_SCORE = 0.25  # components that cancel, in a mean row; a plate's reach 1/3 or more
+WHOLE_SCORE = 0.6  # of the other components: a solid's reach 0.8, and a shell's thirds 0.5
 CLEARLY = 1.2  # better, for a less likely layout to win
 MISALIGNED = -10_000  # a row's score that rules a layout out
 PROBES, LEAST_OPPOSITES = 16, 4  # of a row's entries; a solid's have a negative in 30% or more
 LEAST_ALIKE_OR_OPPOSITE = 0.88  # of the rows; cubic elements of a scalar problem reach 0.8
 MOST_PADDING = 1.4  # slots for each unknown
+LEAST_AGREEMENT = 0.9  # of two ways to find nodes; at an edge, two nodes' rows may be alike
+# In most rows. Entries that cancel give a solid 1.9 or more; quadratic scalar elements have 1.6.
+HEAVY_COUPLING = 1.75
 
 
 class Nodes(NamedTuple):
@@ -57,31 +62,65 @@ def find_nodes(
     statistics: RowStatistics, hints: Hints, numbering: Numbering | None
 ) -> Nodes | None:
     """None for a scalar problem that has no near-null vectors given."""
-    A, facts, given = statistics.matrix, statistics.facts, hints.block_size
+    A, given = statistics.matrix, hints.block_size
     n, blocks = A.shape[0], A.pattern.blocks
     stored = n // blocks.shape[0] if blocks else 1  # SciPy's BSR may also hold a scalar problem
-    has_long_rows = A.pattern.size >= SHORTEST_MEAN * n and facts.longest_row >= SHORTEST_LONGEST
     may_be_system = hints.vectors is not None
-    if given != 1 and (given or (has_long_rows and facts.coupling >= LEAST_COUPLING)):
+    if given != 1 and (given or _has_room(statistics)):
         likely = [given] if given else sorted({*USUAL_SIZES, stored} - {1})
         sizes = [size for size in likely if n % size == 0]
         # A wrong layout can tie with the right one, which this order puts first.
         layouts = [Layout(size, 1) for size in sizes[::-1]] + [Layout(k, n // k) for k in sizes]
         sample = _sample(A, layouts, numbering and numbering.order)
         layout = _best(layouts, sample.scores)
-        if given or layout:
-            return _regular(A, layout or layouts[0], numbering)
+        regular = _regular(A, layout or layouts[0], numbering) if given or layout else None
+        if given or (layout and layout.run == 1):
+            return regular
         may_be_system |= stored > 1 or sample.is_like_a_solid
         size = int(np.median(sample.alike))
-        if stored == 1 < size <= max(USUAL_SIZES) and (nodes := _by_pattern(A, size)):
+        nodes = _by_pattern(A, size) if stored == 1 < size <= max(USUAL_SIZES) else None
+        # Rollers shift one component against the next, whose entries still cancel.
+        if nodes and not (regular and _lie_within(nodes, regular)):
             trial = [Layout(size, 1)]
             if hints or _best(trial, _sample(A, trial, nodes.components).scores):
                 return nodes
-            if may_be_system:
+            if may_be_system and not regular:
                 return nodes._replace(components=None)
-    if not may_be_system:
-        return None
-    return _regular(A, Layout(given or stored, 1), numbering)._replace(components=None)
+        if regular:
+            return regular
+    return in_order(A, given or stored, numbering) if may_be_system else None
+
+
+def in_order(A: Matrix, size: int, numbering: Numbering | None) -> Nodes:
+    """Nodes of `size` rows in turn, whose components are not known."""
+    return _regular(A, Layout(size, 1), numbering)._replace(components=None)
+
+
+def is_heavily_coupled(statistics: RowStatistics) -> bool:
+    """As a solid is even if nothing else shows it, and few scalar problems are."""
+    if statistics.facts.coupling < HEAVY_COUPLING or not _has_room(statistics):
+        return False
+    diagonal, others_size, _ = statistics.rows
+    is_heavy = others_size > HEAVY_COUPLING * abs(diagonal)
+    return _has_bars(statistics) or bool(is_heavy.mean() > 0.5)
+
+
+def _has_room(statistics: RowStatistics) -> bool:
+    """Whether A's rows are long enough for a system, and not diagonally dominant."""
+    facts, (rows, entries) = statistics.facts, statistics.matrix.extent
+    is_long = entries >= SHORTEST_MEAN * rows and facts.longest_row >= SHORTEST_LONGEST
+    return facts.coupling >= LEAST_COUPLING and (is_long or _has_bars(statistics))
+
+
+def _has_bars(statistics: RowStatistics) -> bool:
+    rows, entries = statistics.matrix.extent
+    return BARS[0] * rows < entries < BARS[1] * rows
+
+
+def _lie_within(pieces: Nodes, nodes: Nodes) -> bool:
+    firsts = pieces.rows[pieces.slots - pieces.slots % pieces.size]
+    agree = nodes.slots[firsts] // nodes.size == nodes.slots // nodes.size
+    return bool(agree.mean() > LEAST_AGREEMENT)
 
 
 class Sample(NamedTuple):
@@ -108,8 +147,12 @@ def _sample(A: Matrix, layouts: list[Layout], labels: Array) -> Sample:
 
 def _best(layouts: list[Layout], scores: np.ndarray) -> Layout | None:
     best, to_beat = None, LEAST_SCORE
-    for layout, score in zip(layouts, scores, strict=True):
-        if score > to_beat:
+    # In rubber, the entries of two nodes in turn cancel apart, and so pass for one larger node.
+    scored = list(zip(layouts, scores, strict=True))
+    whole = [each.size for each, score in scored if score > WHOLE_SCORE * (each.size - 1)]
+    for layout, score in scored:
+        is_multiple = any(layout.size > size and layout.size % size == 0 for size in whole)
+        if score > to_beat and not is_multiple:
             best, to_beat = layout, CLEARLY * score
     return best
 

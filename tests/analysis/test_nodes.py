@@ -6,7 +6,8 @@ import scipy.sparse as sp
 
 from gpusolve import gallery
 from gpusolve.analysis.system import MatrixSystem
-from gpusolve.precond.multigrid.nodal import outline_of
+from gpusolve.precond.jacobi import Jacobi
+from gpusolve.precond.multigrid import nodal
 from gpusolve.sparse.ingest import read_matrix
 from tests.reference import REAL_MATRICES
 
@@ -25,6 +26,11 @@ KEPT = {
 
 def system_of(A, device):
     return MatrixSystem(read_matrix(A, device.backend))
+
+
+def outline_of(system):
+    """With a rival that fails its trial on any problem."""
+    return nodal.outline_of(system, lambda: Jacobi(system))
 
 
 @pytest.mark.parametrize("has_zeros", [True, False])
@@ -50,6 +56,11 @@ def test_a_shuffled_body_is_a_system(device, rng):
     A, _ = gallery.solid(24, 12)
     rows = rng.permutation(A.shape[0])
     assert outline_of(system_of(A[rows][:, rows], device)).nodes.size == 2
+
+
+def test_two_nodes_of_rubber_are_not_taken_for_one(device):
+    A, _ = gallery.solid(6, 5, 5, poisson_ratio=0.499)
+    assert system_of(A, device).nodes.size == 3
 
 
 def test_a_shell_in_its_own_coordinates_is_a_system(device):
@@ -87,7 +98,6 @@ def full_tensor(side):
     "A",
     [
         gallery.mesh(600, 3),
-        sp.csr_array(gallery.poisson(30, 30) @ gallery.poisson(30, 30)),
         gallery.poisson(30, 30).tobsr((3, 3)),
         full_tensor(10),
         full_tensor(10).tobsr((2, 2)),

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -45,10 +46,18 @@ class Multigrid(Preconditioner):
 
     def analyse(self, system: MatrixSystem) -> list[Transfer] | nodal.Outline:
         """The transfers follow A's first values. They leave the coarse matrices for `factor`."""
-        if system.peers is None and (outline := nodal.outline_of(system)):
+        on_trial = partial(self._as_scalar, system)
+        if system.peers is None and (outline := nodal.outline_of(system, on_trial)):
+            self.hierarchy = self._coarsening = None
             return outline
-        self._coarsening = coarsen(system, self.parts, [])
+        self._coarsening = self._coarsening or coarsen(system, self.parts, [])
         return self._coarsening.transfers
+
+    def _as_scalar(self, system: MatrixSystem) -> Operator:
+        self._coarsening = coarsen(system, self.parts, [])
+        self.hierarchy = Hierarchy(self.parts, self._coarsening)
+        self.hierarchy.factor(system, self._coarsening)
+        return self
 
     def factor(self, system: MatrixSystem) -> bool:
         if isinstance(self.analysis, nodal.Outline):
@@ -57,6 +66,9 @@ class Multigrid(Preconditioner):
                 self.hierarchy = nodal.set_up(system, self.analysis, old)
                 return self.hierarchy is old
             self.analysis, self.hierarchy = [], None
+        if self._coarsening and not self._coarsening.matrices:  # a trial has made the levels
+            self._coarsening = None
+            return False
         settings = self.hierarchy and self.hierarchy.settings
         coarsening = self._coarsening or coarsen(system, self.parts, self.analysis, settings)
         self._coarsening, self.analysis = None, coarsening.transfers

@@ -208,7 +208,47 @@ def test_a_slender_beam(device):
 @on_the_cpu
 def test_near_incompressibility(device):
     A, modes, _ = plane(device, poisson_ratio=0.499)
-    solved(device, A, np.ones(A.shape[0]), modes, 250, rtol=1e-6)
+    solved(device, A, np.ones(A.shape[0]), modes, 60, rtol=1e-6)
+    solved(device, A, np.ones(A.shape[0]), None, 110, rtol=1e-6)
+
+
+@on_the_cpu
+def test_stiff_inclusions_with_no_hint(device):
+    x, y = np.indices((120, 40)) % 20
+    A, _, _ = plane(device, young=np.where((x - 10) ** 2 + (y - 10) ** 2 < 30, 1e6, 1))
+    solved(device, A, np.ones(A.shape[0]), None, 30, rtol=1e-4)
+
+
+@on_the_cpu
+def test_a_plane_truss_with_no_stored_zeros(device):
+    node = np.arange(120 * 30).reshape(120, 30)
+    bars = []
+    for dx, dy in ((1, 0), (0, 1), (1, 1)):
+        tails, heads = node[: 120 - dx, : 30 - dy].ravel(), node[dx:, dy:].ravel()
+        same = sp.eye_array(node.size, format="csr")
+        bars.append(sp.kron(same[heads] - same[tails], [[dx, dy]], "csr"))
+    D = sp.vstack(bars, "csr")[:, 60:]
+    (A := sp.csr_array(D.T @ D)).eliminate_zeros()
+    solver, _ = solved(device, A, np.ones(A.shape[0]), None, 25, rtol=1e-6)
+    assert "nodes of 2 unknowns" in str(solver)
+
+
+@on_the_cpu
+def test_a_heavily_coupled_matrix_gets_vectors_only_if_it_needs_them(device, monkeypatch):
+    monkeypatch.setattr(parameters, "MOTIONS", 3)
+    plate = sp.csr_array(gallery.poisson(70, 70) @ gallery.poisson(70, 70))
+    solver, _ = solved(device, plate, np.ones(4900), None, 60, rtol=1e-6)
+    assert "vectors found" in str(solver)
+    line, mass = (
+        gallery.poisson(14),
+        sp.diags_array([1.0, 4, 1], offsets=[-1, 0, 1], shape=(14, 14)),
+    )
+    across = sp.kron(line, mass) + sp.kron(mass, line)
+    flat_cells = sp.csr_array(sp.kron(across, mass) + 100 * sp.kron(sp.kron(mass, mass), line))
+    solver, _ = solved(device, flat_cells, np.ones(14**3), None, 25)
+    assert "vectors found" not in str(solver)
+    solver.update(3 * flat_cells)
+    assert solver.solve(np.ones(14**3), maxiter=25).converged
 
 
 @on_the_cpu

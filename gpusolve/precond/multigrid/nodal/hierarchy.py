@@ -20,7 +20,8 @@ from gpusolve.precond.multigrid.nodal import parameters
 from gpusolve.precond.multigrid.nodal.coarse_solver import BlockInverse
 from gpusolve.precond.multigrid.nodal.finest import Finest
 from gpusolve.precond.multigrid.nodal.outline import Outline
-from gpusolve.precond.multigrid.nodal.spectrum import largest_eigenvalue
+from gpusolve.precond.multigrid.nodal.recipes import against_locking
+from gpusolve.precond.multigrid.nodal.spectrum import Spectrum, spectrum_of
 from gpusolve.precond.multigrid.nodal.transfer import Patterns, Scaled, SmoothedAggregation
 from gpusolve.precond.multigrid.smoothers import L1Jacobi
 from gpusolve.runtime import Array
@@ -36,6 +37,13 @@ class NodalHierarchy:
         self.levels: list[Any] = []
         self.largest: list[float] = []  # eigenvalue of each level
         self._inverse = BlockInverse()
+
+    def factored(self, system: MatrixSystem, finest_largest: float | None = None) -> NodalHierarchy:
+        """Itself with A's values, or a new one if those need double precision."""
+        self.factor(system, finest_largest)
+        if self.real == np.float64 or self.smallest_eigenvalue >= parameters.LEAST_FOR_SINGLE:
+            return self
+        return NodalHierarchy(self.outline, np.float64).factored(system)
 
     def factor(self, system: MatrixSystem, finest_largest: float | None = None) -> None:
         """Takes A's values. The finest level's largest eigenvalue may be known from before.
@@ -54,29 +62,39 @@ class NodalHierarchy:
         self, system: MatrixSystem, finest_largest: float | None, before: list[float]
     ) -> list[float]:
         """Fills each level and makes the next. Returns their largest eigenvalues."""
-        scaled, estimates = self.finest.take(system, self.outline.vectors), []
+        outline, spectra = self.outline, []
+        scaled = self.finest.take(system, outline.vectors)
         for depth in count():
-            step = self.outline.step(scaled, depth)
+            A = self._filled(scaled, depth)
+            if not outline.steps:
+                spectrum, idle = spectrum_of(A)(), 1 - system.n / A.shape[0]
+                outline.recipe = against_locking(outline.recipe, spectrum, idle)
+                finest_largest = spectrum.largest
+            step = outline.step(scaled, depth)
             if depth == len(self.levels):
-                self.levels.append(self._level(scaled, step))
-            A, _, transfer = self.levels[depth]
-            A.fill(scaled.A.blocks)
-            is_inverted = step is None and A.shape[0] <= self.outline.dense_limit
+                self.levels.append(self._level(A, step))
+            is_inverted = step is None and A.shape[0] <= outline.dense_limit
             known = 1.0 if is_inverted else None if depth else finest_largest
-            estimates.append(partial(float, known) if known else largest_eigenvalue(A))
+            spectra.append(partial(Spectrum, known) if known else spectrum_of(A))
             if step is None:
                 break
-            scaled = transfer.galerkin((scaled, before[depth] if before else estimates[depth]()))
+            largest = before[depth] if before else spectra[depth]().largest
+            scaled = self.levels[depth].transfer.galerkin((scaled, largest))
         if is_inverted:
             self._inverse.take(scaled.A, parameters.SHIFT)
         self.coarsest = self._inverse if is_inverted else CoarseSolver()
         self.smallest_eigenvalue = self._smallest_eigenvalue() if is_inverted else 1.0
-        return [estimate() for estimate in estimates]
+        return [each().largest for each in spectra]
 
-    def _level(self, scaled: Scaled, step: Patterns | None) -> Level:
+    def _filled(self, scaled: Scaled, depth: int) -> BlockMatrix:
+        size, is_new = scaled.A.blocks.shape[1], depth == len(self.levels)
+        A = BlockMatrix(scaled.A.pattern, size, size, self.real) if is_new else self.levels[depth].A
+        A.fill(scaled.A.blocks)
+        return A
+
+    def _level(self, A: BlockMatrix, step: Patterns | None) -> Level:
         """On a scaled level, sweeps with one over the largest eigenvalue are Chebyshev's."""
-        recipe, size = self.outline.recipe, scaled.A.blocks.shape[1]
-        A = BlockMatrix(scaled.A.pattern, size, size, self.real)
+        recipe = self.outline.recipe
         smoother = L1Jacobi(A, self.device.empty(A.shape[0], self.real), recipe.sweeps)
         transfer: Any = step and SmoothedAggregation(step, recipe, self.real)
         return Level(A, smoother, transfer)

@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from gpusolve.analysis.nodes import Nodes
+from gpusolve.analysis.nodes import Nodes, in_order, is_heavily_coupled
 from gpusolve.analysis.system import MatrixSystem
 from gpusolve.precond.multigrid.nodal import parameters
 from gpusolve.precond.multigrid.nodal.aggregation import aggregate
 from gpusolve.precond.multigrid.nodal.finest import graph_of
-from gpusolve.precond.multigrid.nodal.relaxation import has_several_fields
+from gpusolve.precond.multigrid.nodal.recipes import recipe_for
+from gpusolve.precond.multigrid.nodal.relaxation import needs_more_vectors
 from gpusolve.precond.multigrid.nodal.transfer import Patterns, Scaled
 from gpusolve.precond.multigrid.parameters import LARGE_DENSE, SMALL_DENSE
 from gpusolve.runtime import Array
 from gpusolve.sparse.formats.blocks import LARGEST_BLOCK
+from gpusolve.sparse.operator import Operator
 from gpusolve.sparse.pattern import Pattern
 
 
 @dataclass
 class Outline:
-    """The aggregates follow A's first values, so the first set-up fills it in."""
+    """The aggregates and the recipe follow A's first values, so the first set-up fills it in."""
 
     nodes: Nodes
     graph: Pattern
@@ -65,7 +68,8 @@ class Outline:
         most = parameters.MOST_KEPT * rows / self.count
         threshold, reach = self.recipe.strong / 2**depth, 2 if depth else self.recipe.reach
         aggregates = aggregate(graph, level.strengths, threshold, reach, most)
-        return Patterns.of(graph, aggregates) if aggregates.total else None
+        sweeps = len(self.recipe.prolongator_sweeps)
+        return Patterns.of(graph, aggregates, sweeps) if aggregates.total else None
 
 
 def suits_nodes(system: MatrixSystem) -> bool:
@@ -80,16 +84,20 @@ def suits_nodes(system: MatrixSystem) -> bool:
     )
 
 
-def outline_of(system: MatrixSystem) -> Outline | None:
-    """None if A is better left to scalar multigrid, which also inverts a small one."""
-    if system.n <= SMALL_DENSE or not suits_nodes(system) or (nodes := system.nodes) is None:
+def outline_of(system: MatrixSystem, scalar: Callable[[], Operator]) -> Outline | None:
+    """None if A is better left to `scalar` multigrid, which also inverts a small one."""
+    if system.n <= SMALL_DENSE or not suits_nodes(system):
         return None
+    if (nodes := system.nodes) is None:
+        if system.hints or not is_heavily_coupled(system.statistics):
+            return None
+        nodes = in_order(system.matrix, 1, system.numbering)
     given, size, pattern = system.hints.vectors, nodes.size, system.matrix.pattern
     if given is not None:
         count = given.shape[1]
     elif nodes.components is not None:
         count = size + min(size * (size - 1) // 2, 3, LARGEST_BLOCK - size)  # with the rotations
-    elif has_several_fields(system):
+    elif needs_more_vectors(system, scalar()):
         count = max(parameters.MOTIONS, size)
     else:
         return None
@@ -97,9 +105,5 @@ def outline_of(system: MatrixSystem) -> Outline | None:
     graph = graph_of(nodes, pattern)
     if size > 1 and nodes.rows is nodes.slots and graph.size * size**2 == pattern.size:
         pattern.blocks = pattern.blocks or graph
-    is_shell = size >= 3 and count < 2 * size and graph.size <= parameters.THIN * nodes.total
-    # Pairs with a solid's vectors may be pieces of a shell's nodes, which need more sweeps.
-    pairs = parameters.PLANE if count < parameters.MOTIONS else parameters.SCALAR
-    by_size = {1: parameters.SCALAR, 2: pairs}
-    recipe = parameters.SHELL if is_shell else by_size.get(size, parameters.SOLID)
+    recipe = recipe_for(graph, size, count)
     return Outline(nodes, graph, given, count, given is not None, recipe)

@@ -8,7 +8,7 @@ class Recipe(NamedTuple):
     reach: int  # of a root on the finest level, in links
     # Weights, over the level's largest eigenvalue:
     vector_sweeps: tuple[float, ...]  # on the near-null vectors
-    prolongator_sweep: float
+    prolongator_sweeps: tuple[float, ...]
     sweeps: tuple[float, ...]
 
 
@@ -16,14 +16,22 @@ class Recipe(NamedTuple):
 # each recipe, no error grows unless the eigenvalue's estimate is too low by a further 14%.
 TWO_SWEEPS, THREE_SWEEPS = (1.15, 3.0), (1.05, 1.65, 5.0)
 # Where stiffness jumps, a threshold of 0 takes four times the iterations, and 0.06 twice the time.
-SOLID = Recipe(0.025, 2, (), 1.6, TWO_SWEEPS)
+SOLID = Recipe(0.025, 2, (), (1.6,), TWO_SWEEPS)
 # A plane body's coarse levels stay sparse under a higher threshold, and its spectrum is narrow.
-PLANE = Recipe(0.08, 2, (), 1.5, (1.2, 3.2))
+PLANE = Recipe(0.08, 2, (), (1.5,), (1.2, 3.2))
 # Bending needs small aggregates, which a shell can afford since its blocks do not grow with them.
-SHELL = Recipe(0.1, 1, (), 1.25, THREE_SWEEPS)
+SHELL = Recipe(0.1, 1, (), (1.25,), THREE_SWEEPS)
 # Vectors such as a picture's colours are far from null where the values are known.
-SCALAR = Recipe(0.05, 2, TWO_SWEEPS, 1.8, THREE_SWEEPS)
+SCALAR = Recipe(0.05, 2, TWO_SWEEPS, (1.8,), THREE_SWEEPS)
 THIN = 12  # blocks in a mean row; a mesh of a surface has 7 or 9, and one of a solid 15 or more
+
+# Locking: thin shells, flat cells and rubber have many soft motions that are not rigid. The measure
+# is the share of a random error's square that six sweeps leave: 0.01 to 0.03 in a usual solid.
+TRIAL_SWEEPS = 6
+SOME_LOCKING, MORE_SWEEPS = 0.035, 4  # a third fewer iterations, in the same time
+# Beyond this, sweeps only pay with a smoother prolongator, which needs large aggregates.
+LOCKING, MOST_SWEEPS = 0.065, 12
+HEADROOM = 1.12  # over the largest eigenvalue, since a long polynomial rises steeply past its range
 
 # Levels
 MOST_KEPT = 0.45  # of a level's unknowns; more would make the next level far denser than this one
@@ -44,7 +52,7 @@ NO_ENERGY = 1e-11  # of a coarse unknown: its aggregate is a whole free body
 # Of the coarsest diagonal. The inverse drops a pivot that is not positive, so lowering the diagonal
 # grounds each null vector, known or not, which would otherwise amplify rounding errors.
 SHIFT = -1e-12
-LEAST_FOR_SINGLE = 1e-9  # eigenvalue of the scaled A; rounding would drown a smaller one
+LEAST_FOR_SINGLE = 5e-8  # eigenvalue of the scaled A; rounding would drown a smaller one
 WIDEST_FOR_SINGLE = 1e60  # the largest diagonal entry over the smallest
 
 
@@ -57,11 +65,19 @@ class Sieve(NamedTuple):
 # Both leave 0.3% of the other errors; leaving 8% doubles the iterations. The second round's vectors
 # are better rough, since smooth ones would be alike on each aggregate.
 FIRST_SIEVE, SECOND_SIEVE = Sieve(0.07, 12), Sieve(0.2, 7)
+# A stiff inclusion's shifts swamp its turns. A cycle then still corrects this much of what the
+# first sieve has left, against 0.03 in a uniform body.
+UNSIFTED, FINE_SIEVE = 0.1, Sieve(0.07, 36)
+LEAST_FOR_LOAD = 1e-9  # eigenvalue; under a load, a softer motion would hide all the others
 SLENDER = 2e-3  # the share of its stiffness that the softest motion keeps, once it may rotate
 
 # Without components either
 SWEEPS_SIEVE = Sieve(0.02, 36)
 LEAST_SMOOTH = 2e-4  # of a random vector; those sweeps leave 5e-5 where nothing is smooth
 APART = 0.3  # the mean |a − b| / (|a| + |b|) of linked unknowns: 0.1 to 0.25, or 0.35 up in a solid
+TOP_OF_CYCLE = 2.0  # no eigenvalue of scalar multigrid times A is larger
+# With the share that each may leave. Scalar problems pass the first. A compact solid that needs
+# 30 iterations passes the second, and a shell that needs 200 leaves 0.075.
+SHORT_TRIAL, LONG_TRIAL = (Sieve(0.15, 3), 0.15), (Sieve(0.02, 14), 0.04)
 MOTIONS = 6  # vectors to look for: a solid's, since nothing shows that a body is plane
 STUBBORN = 0.1  # of the errors; if a cycle corrects less, one round may leave 200 iterations

@@ -10,6 +10,7 @@ from gpusolve.blas.level1.updates import combine, multiply
 from gpusolve.precond.multigrid.nodal import parameters
 from gpusolve.runtime import Array, noise
 from gpusolve.sparse.matrix import Matrix
+from gpusolve.sparse.operator import Operator
 
 LINKS = 4096  # in the sample
 
@@ -46,7 +47,33 @@ def relaxed(system: MatrixSystem, count: int) -> Array:
     return x.reshape(-1, count)
 
 
-def has_several_fields(system: MatrixSystem) -> bool:
+def needs_more_vectors(system: MatrixSystem, M: Operator) -> bool:
+    """Whether scalar multigrid `M` is so slow that a search, at ten or more of its solves, pays."""
+    return (
+        _is_slow(system, M, *parameters.SHORT_TRIAL)
+        and _has_several_fields(system)
+        and _is_slow(system, M, *parameters.LONG_TRIAL)
+    )
+
+
+def _is_slow(system: MatrixSystem, M: Operator, sieve: parameters.Sieve, share: float) -> bool:
+    """Whether cycles leave over this share of the displacement under a random load."""
+    device = system.device
+    b, z = noise(device, system.n), device.empty(system.n, np.float64)
+
+    def correct() -> Array:
+        M.apply(b, z)
+        device.run(combine, z.size, 1 / parameters.TOP_OF_CYCLE, z, None, z)
+        if system.nullspace:
+            system.nullspace.project.in_place(z)
+        return z
+
+    before = norm(device, x := correct().copy())
+    sift(system.matrix, x, b, correct, sieve)
+    return not norm(device, x) <= share * before
+
+
+def _has_several_fields(system: MatrixSystem) -> bool:
     """Sweeps bring a scalar problem's linked unknowns together, but not a solid's components."""
     device, xp, A = system.device, system.device.xp, system.matrix.pattern
     x = relaxed(system, 1).reshape(-1)

@@ -25,9 +25,10 @@ def search(system: MatrixSystem, outline: Outline, real: type) -> NodalHierarchy
     xp, nodes, count = system.device.xp, outline.nodes, outline.count
 
     def with_vectors(vectors: Array, largest: float | None = None) -> NodalHierarchy:
+        nonlocal real
         outline.take_vectors(vectors)
-        hierarchy = NodalHierarchy(outline, real)
-        hierarchy.factor(system, largest)
+        hierarchy = NodalHierarchy(outline, real).factored(system, largest)
+        real = hierarchy.real.type  # more vectors only find softer motions
         return hierarchy
 
     if is_blind := nodes.components is None:
@@ -41,8 +42,10 @@ def search(system: MatrixSystem, outline: Outline, real: type) -> NodalHierarchy
     if not rotations:
         return hierarchy
     locked, largest = hierarchy.smallest_eigenvalue, hierarchy.largest[0]
-    from_load = locked > parameters.LEAST_FOR_SINGLE
-    found, _ = _slowest_errors(hierarchy, count - kept, parameters.FIRST_SIEVE, from_load)
+    from_load = locked > parameters.LEAST_FOR_LOAD
+    found, rate = _slowest_errors(hierarchy, count - kept, parameters.FIRST_SIEVE, from_load)
+    if rate > parameters.UNSIFTED and not is_blind:
+        found, _ = _slowest_errors(hierarchy, count - kept, parameters.FINE_SIEVE, from_load)
     del hierarchy
     hierarchy = with_vectors(xp.hstack([outline.vectors[:, :kept], found]), largest)
     # A slender body bends so much more than it twists that its twist is still to be found.

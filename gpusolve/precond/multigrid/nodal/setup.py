@@ -5,7 +5,7 @@ import numpy as np
 from gpusolve.analysis.system import MatrixSystem
 from gpusolve.precond.multigrid.nodal.hierarchy import NodalHierarchy
 from gpusolve.precond.multigrid.nodal.outline import Outline
-from gpusolve.precond.multigrid.nodal.parameters import LEAST_FOR_SINGLE, WIDEST_FOR_SINGLE
+from gpusolve.precond.multigrid.nodal.parameters import WIDEST_FOR_SINGLE
 from gpusolve.precond.multigrid.nodal.search import search
 
 
@@ -14,11 +14,6 @@ def set_up(system: MatrixSystem, outline: Outline, old: NodalHierarchy | None) -
     is_wide = system.statistics.diagonal_range > WIDEST_FOR_SINGLE
     real = np.float64 if is_wide or system.nullspace else np.float32
     if outline.vectors is None:
-        hierarchy = search(system, outline, real)
-    else:
-        hierarchy = old if old and np.can_cast(real, old.real) else NodalHierarchy(outline, real)
-        hierarchy.factor(system)
-    if hierarchy.real == np.float32 and hierarchy.smallest_eigenvalue < LEAST_FOR_SINGLE:
-        hierarchy = NodalHierarchy(outline, np.float64)
-        hierarchy.factor(system)
-    return hierarchy
+        return search(system, outline, real)
+    hierarchy = old if old and np.can_cast(real, old.real) else NodalHierarchy(outline, real)
+    return hierarchy.factored(system)

@@ -1,7 +1,8 @@
-"""The largest eigenvalue of a level, which sets the weights of its sweeps."""
+"""A level's eigenvalues: the largest sets the weights of its sweeps, and the rest their number."""
 
 from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,19 @@ from gpusolve.sparse.pattern import scramble
 EXHAUSTED = 1e-10  # a squared norm that only rounding left
 
 
-def largest_eigenvalue(A: Matrix) -> Callable[[], float]:
+class Spectrum(NamedTuple):
+    """Gauss's quadrature of the eigenvalues' distribution."""
+
+    largest: float
+    points: tuple[float, ...] = ()  # over the largest
+    shares: tuple[float, ...] = ()
+
+    def left_by(self, sweeps: tuple[float, ...]) -> float:
+        """The share of a random error's square that sweeps with these weights leave."""
+        return float(np.prod(1 - np.outer(sweeps, self.points), axis=0) ** 2 @ self.shares)
+
+
+def spectrum_of(A: Matrix) -> Callable[[], Spectrum]:
     """Launches a few steps of Lanczos's method, for an A with ones on its diagonal.
 
     What it returns waits for them, and gives the estimate.
@@ -32,10 +45,12 @@ def largest_eigenvalue(A: Matrix) -> Callable[[], float]:
     return cache(lambda: _estimate(*device.download(tridiagonal)))
 
 
-def _estimate(alphas: np.ndarray, betas: np.ndarray) -> float:
+def _estimate(alphas: np.ndarray, betas: np.ndarray) -> Spectrum:
     if not np.isfinite(alphas @ betas):  # A is far from definite, as CG will find
-        return 1.0
-    return MARGIN * max(float(np.linalg.eigvalsh(np.diag(alphas) + np.diag(betas[1:], -1))[-1]), 1)
+        return Spectrum(1.0)
+    values, vectors = np.linalg.eigh(np.diag(alphas) + np.diag(betas[1:], -1))
+    largest = MARGIN * max(float(values[-1]), 1)
+    return Spectrum(largest, tuple(values / largest), tuple(vectors[0] ** 2))
 
 
 @kernel()

@@ -27,17 +27,19 @@ class Patterns(NamedTuple):
 
     members: Pattern
     tentative: Pattern
-    P: Pattern
+    P: list[Pattern]  # after each of its sweeps
     R: Pattern
     sources: Array  # the block of P that each of R mirrors
     AP: Pattern
     coarse: Pattern
 
     @classmethod
-    def of(cls, A: Pattern, aggregates: Aggregates) -> Patterns:
+    def of(cls, A: Pattern, aggregates: Aggregates, sweeps: int) -> Patterns:
         tentative = one_a_row(A.device, *aggregates)
-        P = product_pattern(A, tentative)
-        (R, sources), AP = transposed(P), product_pattern(A, P)
+        P = [product_pattern(A, tentative)]
+        while len(P) < sweeps:
+            P.append(product_pattern(A, P[-1]))
+        (R, sources), AP = transposed(P[-1]), product_pattern(A, P[-1])
         members = group(A.device, *aggregates)
         return cls(members, tentative, P, R, sources, AP, product_pattern(R, AP))
 
@@ -63,7 +65,7 @@ class Scaled:
 
 
 class SmoothedAggregation(Transfer):
-    """P = (I − weight·A)·Q, where Q holds the near-null vectors on each aggregate."""
+    """P = (I − weight·A)·Q for each weight in turn, where Q holds the vectors on each aggregate."""
 
     R: Any
 
@@ -80,10 +82,10 @@ class SmoothedAggregation(Transfer):
         for weight in self._recipe.vector_sweeps:
             level.smooth_vectors(weight / largest)
         vectors = fit_vectors(patterns.members, level.vectors)
-        Q, level.vectors, level.strengths = Bsr(patterns.tentative, level.vectors), None, None
-        weight = self._recipe.prolongator_sweep / largest
-        P = block_product(level.A, Q, patterns.P, self._real, -weight, 1.0)
-        del Q
+        P, level.vectors, level.strengths = Bsr(patterns.tentative, level.vectors), None, None
+        for weight, pattern in zip(self._recipe.prolongator_sweeps, patterns.P, strict=True):
+            real = self._real if pattern is patterns.P[-1] else np.dtype(np.float64)
+            P = block_product(level.A, P, pattern, real, -weight / largest, 1.0)
         # Products in single precision would drown the little energy that bending has.
         AP, level.A = block_product(level.A, P, patterns.AP, np.float64), None
         R = Bsr(patterns.R, P.blocks, patterns.sources)
@@ -93,7 +95,7 @@ class SmoothedAggregation(Transfer):
         scale_columns(P, coarse.factors)
         if self.P is None:
             height, width = P.blocks.shape[1:]
-            self.P = BlockMatrix(patterns.P, height, width, self._real)
+            self.P = BlockMatrix(P.pattern, height, width, self._real)
             self.R = BlockMatrix(patterns.R, width, height, self._real)
         self.P.fill(P.blocks)
         self.R.fill(P.blocks, patterns.sources)

@@ -1,0 +1,38 @@
+"""Which aggregates and sweeps suit a problem."""
+
+import math
+
+from gpusolve.precond.multigrid.nodal import parameters
+from gpusolve.precond.multigrid.nodal.parameters import Recipe
+from gpusolve.precond.multigrid.nodal.spectrum import Spectrum
+from gpusolve.sparse.pattern import Pattern
+
+
+def recipe_for(graph: Pattern, size: int, count: int) -> Recipe:
+    """For nodes of `size` unknowns, with `count` vectors."""
+    if size >= 3 and count < 2 * size and graph.size <= parameters.THIN * graph.shape[0]:
+        return parameters.SHELL
+    # Pairs with a solid's vectors may be pieces of a shell's nodes, which need more sweeps.
+    pairs = parameters.PLANE if count < parameters.MOTIONS else parameters.SCALAR
+    return {1: parameters.SCALAR, 2: pairs}.get(size, parameters.SOLID)
+
+
+def against_locking(recipe: Recipe, spectrum: Spectrum, idle: float) -> Recipe:
+    """With the sweeps that the finest level needs. A share `idle` of its slots is empty."""
+    left = (spectrum.left_by(chebyshev(parameters.TRIAL_SWEEPS)) - idle) / (1 - idle)
+    if left > parameters.LOCKING:
+        sweeps = chebyshev(parameters.MOST_SWEEPS)
+        return recipe._replace(reach=2, prolongator_sweeps=parameters.TWO_SWEEPS, sweeps=sweeps)
+    if left > parameters.SOME_LOCKING:
+        return recipe._replace(sweeps=chebyshev(parameters.MORE_SWEEPS))
+    return recipe
+
+
+def chebyshev(degree: int) -> tuple[float, ...]:
+    """Weights of the fourth kind. In Leja's order, no run of them amplifies rounding much."""
+    angles = [math.pi * k / (2 * degree + 1) for k in range(degree, 0, -1)]
+    roots = [parameters.HEADROOM * math.sin(angle) ** 2 for angle in angles]
+    for k in range(1, degree):
+        distances = {root: math.prod(abs(root - each) for each in roots[:k]) for root in roots[k:]}
+        roots[k:] = sorted(distances, key=distances.__getitem__, reverse=True)
+    return tuple(1 / root for root in roots)
