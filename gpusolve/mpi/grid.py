@@ -1,16 +1,14 @@
 """Geometric coarsening over ranks, which gives the same levels as in one process."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gpusolve.blas.level1.updates import clear, combine
 from gpusolve.mpi.coupling import Coupling
+from gpusolve.mpi.interpolation import RankInterpolation, RankThroughBox
 from gpusolve.mpi.matrix import RankMatrix
 from gpusolve.mpi.ranks import Ranks
 from gpusolve.mpi.slab import Slab, slabs, slowest_axis
-from gpusolve.precond.multigrid.equation import Equation
 from gpusolve.precond.multigrid.grid.evenness import as_even
 from gpusolve.precond.multigrid.grid.geometry import Grid
 from gpusolve.precond.multigrid.grid.interpolation import Interpolation
@@ -30,12 +28,16 @@ class RankStencil(NamedTuple):
     starts: np.ndarray
 
     @property
+    def grid(self) -> Grid:
+        return self.own.grid
+
+    @property
     def n(self) -> int:
-        return self.own.grid.n
+        return self.grid.n
 
     @classmethod
     def of(cls, block: Laplacian, coupling: Coupling, sign: float, finest: Any) -> Self | None:
-        """The matrix as a stencil, if it is an even one."""
+        """The matrix as a stencil, if its diagonals are those of a grid."""
         ranks, device, starts = coupling.ranks, coupling.ranks.device, coupling.starts
         rows, places, entries = coupling.entries()
         outer = coupling.halo[places] - coupling.first - rows
@@ -50,12 +52,11 @@ class RankStencil(NamedTuple):
         values = filled_diagonals(block.pattern, block.values, offsets).values
         where = device.upload(np.searchsorted(offsets, outer)), device.upload(rows)
         values[where] = device.upload(entries.astype(values.dtype))
-        A = cls(
-            Stencil(device, grid, (), sign, values, block.row_sums, finest=finest), ranks, starts
-        )
-        return A._if_even(slabs(ranks, starts, grid, grid)[0])
+        own = Stencil(device, grid, (), sign, values, block.row_sums, finest=finest)
+        return cls(own, ranks, starts)
 
-    def _if_even(self, slab: Slab) -> Self | None:
+    def if_even(self) -> Self | None:
+        slab = slabs(self.ranks, self.starts, self.grid, self.grid)[0]
         first = self.starts[self.ranks.comm.rank] - slab.own.start
         goes_on = first > 0, first + slab.grid.n < self.n
         part, device = as_even(self.on(slab), goes_on), self.own.device
@@ -89,7 +90,8 @@ class RankStencil(NamedTuple):
         )
 
     def for_cycle(self, settings: Settings, old: None) -> tuple[Matrix, Array]:
-        own, (block, inverse_l1) = self.own, self.own.for_cycle(settings)
+        own = self.own
+        block, inverse_l1 = own._replace(long_links=None).for_cycle(settings)
         if own.finest is not None:
             return block, inverse_l1
         first, outer = self.starts[self.ranks.comm.rank], []
@@ -99,56 +101,29 @@ class RankStencil(NamedTuple):
             linked = rows.start + np.flatnonzero(entries)
             outer.append((linked, linked + first + offset, entries[entries != 0]))
             block.form.values[k, rows] = 0
+        if own.long_links:  # through the coupling, even if both ends are ours
+            ends, weights = own.long_links.on(own.grid)
+            ours = (first <= ends) & (ends < first + own.n)
+            linked, entries = ends[ours] - first, np.stack([weights, weights])[ours]
+            outer.append((linked, ends[::-1][ours], entries))
+            places, added = map(own.device.upload, (linked, -2 * settings.unit * entries))
+            inverse_l1[places] = 1 / (1 / inverse_l1[places] + added)
         coupling = Coupling(self.ranks, self.starts, *map(np.concatenate, zip(*outer, strict=True)))
         return RankMatrix(block, coupling, settings.unit), inverse_l1
 
     def coarsened(self, largest_gathered: int) -> tuple[Interpolation, Any]:
         grid = self.own.coarser()
-        fine, coarse = slabs(self.ranks, self.starts, self.own.grid, grid)
+        fine, coarse = slabs(self.ranks, self.starts, self.grid, grid)
         part, device = self.on(fine), self.own.device
         is_gathered = grid.n <= largest_gathered
-        transfer = RankInterpolation(
-            device,
-            fine.grid,
-            coarse.grid,
-            part.free,
-            self.ranks,
-            (fine, coarse),
-            is_gathered,
-            needs_revisit=self.own.needs_revisit,
-        )
+        kind: Any = RankThroughBox if part.embedding else RankInterpolation
+        grids, box = (device, fine.grid, coarse.grid, part.free), (part.embedding or ())[1:]
+        shares = self.ranks, (fine, coarse), is_gathered
+        transfer = kind(*grids, *shares, *box, needs_revisit=self.own.needs_revisit)
         product = transfer.galerkin(part)
         values, sums = product.values[:, coarse.own].copy(), product.row_sums[coarse.own]
         if is_gathered:
             parts = (self.ranks.comm.allgather(device.download(each)) for each in (values, sums))
             values, sums = (device.upload(np.concatenate(each, axis=-1)) for each in parts)
-        A = Stencil(device, grid, part.strengths, part.sign, values, sums)
+        A = product._replace(grid=grid, values=values, row_sums=sums)
         return transfer, A if is_gathered else RankStencil(A, self.ranks, coarse.starts)
-
-
-@dataclass(eq=False)
-class RankInterpolation(Interpolation):
-    ranks: Ranks
-    slabs: tuple[Slab, Slab]
-    is_gathered: bool  # every rank holds the whole coarse level
-
-    def restrict(self, r: Array, coarse: Equation) -> None:
-        device, (fine_slab, slab) = self.device, self.slabs
-        b, unused = device.zeros((2, slab.grid.n), r.dtype)
-        self._restrict(fine_slab.filled(r), device.zeros(b.size, r.dtype), 0.0, b, unused)
-        if not self.is_gathered:
-            coarse.load(b[slab.own])
-            return
-        whole = coarse.vector()
-        own, first = b[slab.own], slab.starts[self.ranks.comm.rank]
-        device.run(combine, own.size, 1.0, own, None, whole[first : first + own.size])
-        self.ranks.complete(whole, slab.starts)
-        coarse.load(whole)
-
-    def prolong_and_add(self, weight: float, correction: Array, fine: Equation) -> None:
-        device, (slab, coarse_slab), x = self.device, self.slabs, fine.x
-        part = (coarse_slab.taken if self.is_gathered else coarse_slab.filled)(correction)
-        change = device.empty(slab.grid.n, x.dtype)
-        device.run(clear, change.size, change)
-        self._interpolate(part, change)
-        device.run(combine, x.size, 1.0, change[slab.own], x, x)

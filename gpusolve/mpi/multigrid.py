@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gpusolve.mpi.coupling import Coupling
+from gpusolve.mpi.embedding import share_of_box
 from gpusolve.mpi.grid import RankStencil
 from gpusolve.mpi.matrix import GatheredMatrix, RankMatrix
 from gpusolve.mpi.system import RankSystem
@@ -51,8 +52,17 @@ class RankCoarsener(GridCoarsener):
         self._device = system.device
 
     def finest(self, A: Laplacian) -> Any:
-        rows = RankLaplacian(A, self._coupling)
-        return (self.may_be_grid and RankStencil.of(A, self._coupling, self.sign, rows)) or rows
+        return super().finest(RankLaplacian(A, self._coupling))
+
+    def as_stencil(self, A: RankLaplacian) -> RankStencil | None:
+        return RankStencil.of(*A, self.sign, A)
+
+    def embedded(self, A: RankLaplacian) -> RankStencil | None:
+        share = share_of_box(*A, self.sign)
+        return share and RankStencil(share[0]._replace(finest=A), self._ranks, share[1])
+
+    def if_even(self, A: RankStencil) -> RankStencil | None:
+        return A.if_even()
 
     def coarsen(self, A: Any, depth: int) -> list[tuple[Transfer, Any]]:
         if isinstance(A, RankStencil):

@@ -102,6 +102,32 @@ def grids_get_the_levels_of_one_process():
     multigrid.LARGEST_GATHERED = usual
 
 
+def grids_go_back_into_their_boxes():
+    def within(A, shape, low, high):
+        radii = np.linalg.norm(np.indices(shape).reshape(len(shape), -1).T / shape - 0.5, axis=1)
+        kept = (low < radii) & (radii < high)
+        return A[kept][:, kept]
+
+    ends = np.array([[100, 900, 2000, 5000], [5200, 1500, 4000, 5500]])
+    links = sp.coo_array((np.full(4, 5.0), ends), (6400, 6400))
+    linked = gallery.poisson(80, 80) + sp.diags_array((links + links.T).sum(axis=1))
+    problems = [
+        (sp.csr_array(linked - links - links.T), [3, 1, 0, 2]),
+        (within(gallery.poisson(90, 90), (90, 90), -1, 0.5), [1, 1, 1, 1]),
+        (within(gallery.poisson(90, 70), (90, 70), 0.1, 1), [0, 900, 1, 500]),
+        (within(gallery.poisson(30, 31, 32), (30, 31, 32), 0.15, 1), [2, 3, 3, 0]),
+        (within(sp.kronsum(ring(80), ring(70), "csr"), (70, 80), 0.1, 1), [5, 3, 4, 1]),
+    ]
+    usual = multigrid.LARGEST_GATHERED
+    for k, (A, shares) in enumerate(problems[: 1 if KIND == "emulated" else None]):
+        multigrid.LARGEST_GATHERED, b = usual * (k == 1), noise(A.shape[0])
+        result, x = solve(A, b, shares if any(shares[: COMM.size]) else None, precond="amg")
+        alone = gpusolve.Solver(A, device=DEVICE, precond="amg").solve(b)
+        assert true_residual(A, x, b) <= 1e-8
+        assert result.iterations == alone.iterations <= 10, (k, result, alone)
+    multigrid.LARGEST_GATHERED = usual
+
+
 def levels_that_stay_spread_out():
     multigrid.LARGEST_GATHERED, usual = 0, multigrid.LARGEST_GATHERED
     A = grid(45)
@@ -232,6 +258,7 @@ if __name__ == "__main__":
     for check in (
         multigrid_needs_about_as_many_steps_as_alone,
         grids_get_the_levels_of_one_process,
+        grids_go_back_into_their_boxes,
         levels_that_stay_spread_out,
         uneven_and_empty_blocks,
         singular_components_within_and_across_ranks,

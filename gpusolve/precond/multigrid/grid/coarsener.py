@@ -10,7 +10,6 @@ from gpusolve.precond.multigrid.grid.evenness import as_even
 from gpusolve.precond.multigrid.grid.geometry import Grid
 from gpusolve.precond.multigrid.grid.interpolation import Interpolation
 from gpusolve.precond.multigrid.grid.stencil import Stencil
-from gpusolve.precond.multigrid.laplacian import Laplacian
 from gpusolve.precond.multigrid.parameters import MOST_GRID_LINKS, WIDEST_GRID
 from gpusolve.precond.multigrid.settings import Settings
 from gpusolve.precond.multigrid.transfer import Transfer
@@ -22,28 +21,39 @@ class GridCoarsener(FusedCoarsener):
         super().__init__(system, settings)
         statistics = system.statistics
         is_even = statistics.facts.penalty_row or statistics.diagonal_range <= WIDEST_GRID
-        self.may_be_grid = settings.is_symmetric and system.dtype.kind == "f" and bool(is_even)
+        self._may_be_grid = settings.is_symmetric and system.dtype.kind == "f" and bool(is_even)
         is_sorted = system.numbering is None and system.has_full_diagonal
         is_thin = settings.is_dominant and settings.most_links <= MOST_GRID_LINKS
-        is_large = system.n >= FEWEST_ROWS
+        is_large = system.size >= FEWEST_ROWS
         self._may_embed = is_sorted and is_thin and is_large and settings.is_hermitian
 
-    def finest(self, A: Laplacian) -> Any:
-        if not self.may_be_grid:
+    def finest(self, A: Any) -> Any:
+        if not self._may_be_grid:
             return A
-        pattern = A.pattern
-        if A.stencil is not None:
-            values, row_class, _, offsets = A.stencil
-            if grid := Grid.behind(list(offsets[: len(values)]), A.n):
-                fine = (values, A.row_sums, row_class, None, A)
-                even = as_even(Stencil(pattern.device, grid, (), self.sign, *fine))
-                # If no row fills the stencil, it may only look like a box, as an L can.
-                if even or self._settings.most_links + 1 >= grid.diagonals:
-                    return even or A
-        if not self._may_embed or not (embedding := pattern.embedding or embedding_of(pattern)):
-            return A
-        pattern.embedding = embedding  # for updates
-        return as_even(in_its_box(A, embedding, self.sign)) or A
+        if stencil := self.as_stencil(A):
+            even = self.if_even(stencil)
+            # If no row fills the stencil, it may only look like a box, as an L can.
+            if even or self._settings.most_links + 1 >= stencil.grid.diagonals:
+                return even or A
+        stencil = self._may_embed and self.embedded(A)
+        return (stencil and self.if_even(stencil)) or A
+
+    def as_stencil(self, A: Any) -> Any:
+        """None unless its diagonals are those of a grid."""
+        if A.stencil is None:
+            return None
+        values, row_class, _, offsets = A.stencil
+        grid = Grid.behind(list(offsets[: len(values)]), A.n)
+        fine = (values, A.row_sums, row_class, None, A)
+        return grid and Stencil(A.pattern.device, grid, (), self.sign, *fine)
+
+    def embedded(self, A: Any) -> Any:
+        """None unless it goes back into a box."""
+        A.pattern.embedding = A.pattern.embedding or embedding_of(A.pattern)  # kept for updates
+        return A.pattern.embedding and in_its_box(A, A.pattern.embedding, self.sign)
+
+    def if_even(self, A: Any) -> Any:
+        return as_even(A)
 
     def coarsen(self, A: Any, depth: int) -> list[tuple[Transfer, Any]]:
         if not isinstance(A, Stencil):

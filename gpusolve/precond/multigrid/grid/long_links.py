@@ -1,6 +1,6 @@
 """A few links that a grid's stencil has no place for. Each level has them at its nearest points."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,11 +15,10 @@ class LongLinks(NamedTuple):
     values: np.ndarray
 
     @classmethod
-    def between(cls, ends: np.ndarray, values: np.ndarray, grid: Grid) -> "LongLinks":
-        """`ends` has a row of points for each end."""
-        return cls(
-            np.array(np.unravel_index(ends, [axis.size for axis in grid], order="F")), values
-        )
+    def between(cls, ends: np.ndarray, values: np.ndarray, grid: Grid, sign: float) -> Self | None:
+        """A value of the diagonal's `sign` is left out, lest a coarse level become indefinite."""
+        places = np.array(np.unravel_index(ends, [axis.size for axis in grid], order="F"))
+        return cls(places, values.astype(float) * (sign * values < 0)) if values.size else None
 
     def coarser(self, conductance: float) -> "LongLinks":
         """Each is put in series with the cells at its ends, which the next level cannot resolve.

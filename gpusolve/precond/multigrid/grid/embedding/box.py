@@ -38,9 +38,10 @@ def in_its_box(A: Laplacian, embedding: Embedding, sign: float) -> Stencil:
     box = device.struct(Diagonals(values, None, row_sums, offsets))
     device.run(fill_box, A.n, *A.arrays, embedding.points, grid.n, box)
     links = None
-    if entries.size:  # one of the diagonal's sign could make a coarse level indefinite
-        weights = device.download(A.values[device.upload(entries)]).astype(float)
-        links = LongLinks.between(ends, weights * (sign * weights < 0), grid)
+    if entries.size:
+        links = LongLinks.between(
+            ends, device.download(A.values[device.upload(entries)]), grid, sign
+        )
     stencil = Stencil(device, grid, (), sign, values, row_sums, finest=A, long_links=links)
     return stencil._replace(embedding=embedding)
 
