@@ -35,6 +35,9 @@ MOST_PADDING = 1.4  # slots for each unknown
 LEAST_AGREEMENT = 0.9  # of two ways to find nodes; at an edge, two nodes' rows may be alike
 # In most rows. Entries that cancel give a solid 1.9 or more; quadratic scalar elements have 1.6.
 HEAVY_COUPLING = 1.75
+# The mean row of a solid on tetrahedra is longer. A biharmonic stencil is shorter, and a search
+# for its vectors would double the time.
+SHORTEST_HEAVY = 28
 
 
 class Nodes(NamedTuple):
@@ -98,23 +101,19 @@ def in_order(A: Matrix, size: int, numbering: Numbering | None) -> Nodes:
 
 def is_heavily_coupled(statistics: RowStatistics) -> bool:
     """As a solid is even if nothing else shows it, and few scalar problems are."""
-    if statistics.facts.coupling < HEAVY_COUPLING or not _has_room(statistics):
+    rows, entries = statistics.matrix.extent
+    if statistics.facts.coupling < HEAVY_COUPLING or entries < SHORTEST_HEAVY * rows:
         return False
     diagonal, others_size, _ = statistics.rows
-    is_heavy = others_size > HEAVY_COUPLING * abs(diagonal)
-    return _has_bars(statistics) or bool(is_heavy.mean() > 0.5)
+    return bool((others_size > HEAVY_COUPLING * abs(diagonal)).mean() > 0.5)
 
 
 def _has_room(statistics: RowStatistics) -> bool:
     """Whether A's rows are long enough for a system, and not diagonally dominant."""
     facts, (rows, entries) = statistics.facts, statistics.matrix.extent
     is_long = entries >= SHORTEST_MEAN * rows and facts.longest_row >= SHORTEST_LONGEST
-    return facts.coupling >= LEAST_COUPLING and (is_long or _has_bars(statistics))
-
-
-def _has_bars(statistics: RowStatistics) -> bool:
-    rows, entries = statistics.matrix.extent
-    return BARS[0] * rows < entries < BARS[1] * rows
+    has_bars = BARS[0] * rows < entries < BARS[1] * rows
+    return facts.coupling >= LEAST_COUPLING and (is_long or has_bars)
 
 
 def _lie_within(pieces: Nodes, nodes: Nodes) -> bool:

@@ -58,6 +58,15 @@ def test_a_shuffled_body_is_a_system(device, rng):
     assert outline_of(system_of(A[rows][:, rows], device)).nodes.size == 2
 
 
+def test_a_solid_that_shows_only_its_weight_is_a_system(device, rng):
+    rows, scales = KEPT["shuffled"], sp.diags_array(rng.uniform(1, 1.1, len(ALL)))
+    A = sp.csr_array(scales @ K[rows][:, rows] @ scales)
+    A.data[abs(A.data) < 1e-12] = 0
+    A.eliminate_zeros()
+    assert (system := system_of(A, device)).nodes is None
+    assert outline_of(system).count == 6
+
+
 def test_two_nodes_of_rubber_are_not_taken_for_one(device):
     A, _ = gallery.solid(6, 5, 5, poisson_ratio=0.499)
     assert system_of(A, device).nodes.size == 3
@@ -98,6 +107,7 @@ def full_tensor(side):
     "A",
     [
         gallery.mesh(600, 3),
+        sp.csr_array(gallery.poisson(30, 30) @ gallery.poisson(30, 30)),
         gallery.poisson(30, 30).tobsr((3, 3)),
         full_tensor(10),
         full_tensor(10).tobsr((2, 2)),

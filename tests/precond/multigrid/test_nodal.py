@@ -234,21 +234,14 @@ def test_a_plane_truss_with_no_stored_zeros(device):
 
 
 @on_the_cpu
-def test_a_heavily_coupled_matrix_gets_vectors_only_if_it_needs_them(device, monkeypatch):
-    monkeypatch.setattr(parameters, "MOTIONS", 3)
-    plate = sp.csr_array(gallery.poisson(70, 70) @ gallery.poisson(70, 70))
-    solver, _ = solved(device, plate, np.ones(4900), None, 60, rtol=1e-6)
-    assert "vectors found" in str(solver)
-    line, mass = (
-        gallery.poisson(14),
-        sp.diags_array([1.0, 4, 1], offsets=[-1, 0, 1], shape=(14, 14)),
-    )
-    across = sp.kron(line, mass) + sp.kron(mass, line)
-    flat_cells = sp.csr_array(sp.kron(across, mass) + 100 * sp.kron(sp.kron(mass, mass), line))
-    solver, _ = solved(device, flat_cells, np.ones(14**3), None, 25)
+def test_scalar_multigrid_is_kept_if_it_passes_its_trial(device, rng):
+    A, _ = gallery.solid(50, 50)
+    rows, b = rng.permutation(A.shape[0]), np.ones(A.shape[0])
+    solver, _ = solved(device, A := A[rows][:, rows], b, None, 36)
+    assert solver._chain.system.nodes.components is None
     assert "vectors found" not in str(solver)
-    solver.update(3 * flat_cells)
-    assert solver.solve(np.ones(14**3), maxiter=25).converged
+    solver.update(3 * A)
+    assert true_residual(3 * A, solver.solve(b, maxiter=36).x, b) <= 1e-8
 
 
 @on_the_cpu
