@@ -1,7 +1,7 @@
 """Multigrid on nodes.
 
 Each shape of block compiles for seconds in each precision, so the tests share as few as they can.
-Plane bodies run on every device.
+The emulation runs only a few plane bodies.
 """
 
 import re
@@ -15,9 +15,10 @@ import gpusolve
 from gpusolve import Solver, gallery, rigid_body_modes
 from gpusolve.precond.multigrid.nodal import Outline, parameters
 from gpusolve.sparse.graph import renumbering
+from tests.conftest import has_gpu
 from tests.reference import relative_error, true_residual
 
-on_the_cpu = pytest.mark.parametrize("device", ["cpu"], indirect=True)
+not_emulated = pytest.mark.parametrize("device", ["cpu", *["cuda"] * has_gpu()], indirect=True)
 
 
 @pytest.fixture(autouse=True)
@@ -98,7 +99,7 @@ def test_a_body_whose_components_are_not_known(device, rng, monkeypatch, how):
     assert f"nodes of {2 if how == 'shuffled' else 1} unknown" in str(solver)
 
 
-@on_the_cpu
+@not_emulated
 def test_a_scattered_numbering(device, rng, monkeypatch):
     monkeypatch.setattr(renumbering, "FEWEST_ROWS", 0)
     A, modes, points = plane(device)
@@ -137,7 +138,7 @@ def test_update_keeps_the_aggregates_and_follows_the_values(device, rng):
     assert str(solver).endswith(levels)
 
 
-@on_the_cpu
+@not_emulated
 def test_update_to_values_with_another_spectrum(device):
     A, modes, _ = plane(device)
     b, shifted = np.ones(A.shape[0]), A.copy()
@@ -148,7 +149,7 @@ def test_update_to_values_with_another_spectrum(device):
     assert np.array_equal(solver.solve(b).x, result.x)
 
 
-@on_the_cpu
+@not_emulated
 def test_update_notices_that_a_support_has_gone(device):
     K, points = gallery.solid(14, 6, held=False)
     solver = None
@@ -161,7 +162,8 @@ def test_update_notices_that_a_support_has_gone(device):
     ):
         A = K.copy()
         A.setdiag(K.diagonal() + np.isin(np.arange(K.shape[0]), springs))
-        solver = solver or Solver(A, near_nullspace=rigid_body_modes(points), precond="amg")
+        modes = rigid_body_modes(points)
+        solver = solver or Solver(A, near_nullspace=modes, precond="amg", device=device.name)
         solver.update(A)
         assert re.findall(r"of dimension (\d)", str(solver)) == [str(dimension)] * (dimension > 0)
 
@@ -184,20 +186,20 @@ def test_free_bodies_get_the_solution_of_least_norm(device, rng):
         assert relative_error(x, expected) < 1e-4
 
 
-@on_the_cpu
+@not_emulated
 def test_a_free_beam_converges_with_no_hint(device, rng):
     A, _ = gallery.solid(100, 10, held=False)
     solved(device, A, A @ rng.standard_normal(A.shape[0]), None, 60, method="cg")
 
 
-@on_the_cpu
+@not_emulated
 def test_stiffness_over_six_decades(device):
     x, y, z = np.indices((24, 12, 12)) // 2 % 3 == 0
     A, points = gallery.solid(24, 12, 12, young=np.where(x & y | y & z | z & x, 1, 1e-6))
     solved(device, A, A @ np.ones(A.shape[0]), rigid_body_modes(points), 25)
 
 
-@on_the_cpu
+@not_emulated
 def test_a_slender_beam(device):
     A, points = gallery.solid(180, 3, 3)
     b = np.tile([0.0, 1, 1], len(points))
@@ -205,21 +207,21 @@ def test_a_slender_beam(device):
     solved(device, A, b, None, 100, rtol=1e-6)
 
 
-@on_the_cpu
+@not_emulated
 def test_near_incompressibility(device):
     A, modes, _ = plane(device, poisson_ratio=0.499)
     solved(device, A, np.ones(A.shape[0]), modes, 60, rtol=1e-6)
     solved(device, A, np.ones(A.shape[0]), None, 110, rtol=1e-6)
 
 
-@on_the_cpu
+@not_emulated
 def test_stiff_inclusions_with_no_hint(device):
     x, y = np.indices((120, 40)) % 20
     A, _, _ = plane(device, young=np.where((x - 10) ** 2 + (y - 10) ** 2 < 30, 1e6, 1))
     solved(device, A, np.ones(A.shape[0]), None, 30, rtol=1e-4)
 
 
-@on_the_cpu
+@not_emulated
 def test_a_plane_truss_with_no_stored_zeros(device):
     node = np.arange(120 * 30).reshape(120, 30)
     bars = []
@@ -233,7 +235,7 @@ def test_a_plane_truss_with_no_stored_zeros(device):
     assert "nodes of 2 unknowns" in str(solver)
 
 
-@on_the_cpu
+@not_emulated
 def test_scalar_multigrid_is_kept_if_it_passes_its_trial(device, rng):
     A, _ = gallery.solid(50, 50)
     rows, b = rng.permutation(A.shape[0]), np.ones(A.shape[0])
@@ -244,7 +246,7 @@ def test_scalar_multigrid_is_kept_if_it_passes_its_trial(device, rng):
     assert true_residual(3 * A, solver.solve(b, maxiter=36).x, b) <= 1e-8
 
 
-@on_the_cpu
+@not_emulated
 def test_one_unknown_a_node_with_several_vectors(device):
     """A thin plate, whose smooth vectors are 1, x and y."""
     side = 60
@@ -260,7 +262,7 @@ def test_one_unknown_a_node_with_several_vectors(device):
     assert "nodes of 1 unknown;" in str(solver)
 
 
-@on_the_cpu
+@not_emulated
 @pytest.mark.parametrize("kind", ["repeated", "zero", "random"])
 def test_poor_vectors_cost_only_speed(device, rng, kind):
     A, points = gallery.solid(24, 12)
