@@ -150,7 +150,7 @@ class MatrixSystem(System):
 
     def updated(self, A: Any, nullspace: Any, transfer: Timing) -> MatrixSystem:
         """The system with the values of `A`, on the same pattern and in the same order."""
-        old, matrix = self.matrix, read_matrix(A, self.device, timing=transfer)
+        old, matrix = self.matrix, read_matrix(A, self.device, only_values=True, timing=transfer)
         if self.numbering and matrix.shape == old.shape:
             matrix = renumbered(matrix, self.numbering.order)[0]
         if not same_pattern(matrix.pattern, old.pattern):

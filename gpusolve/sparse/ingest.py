@@ -42,13 +42,18 @@ def dense(b: Any) -> Array:
 
 
 def read_matrix(
-    A: Any, device: Device, *, keep: bool = True, timing: AbstractContextManager[Any] | None = None
+    A: Any,
+    device: Device,
+    *,
+    keep: bool = True,
+    only_values: bool = False,
+    timing: AbstractContextManager[Any] | None = None,
 ) -> Matrix:
     """`A` on `device`, which is active.
 
     To `keep` it is to copy it, with sorted rows, no duplicates and 32-bit indices. Otherwise it
-    may share the caller's arrays, and is only fit for products. `timing` is entered while
-    the arrays change device.
+    may share the caller's arrays, and is only fit for products. If `only_values` will be kept, the
+    pattern may be the caller's too. `timing` is entered while the arrays change device.
     """
     with home_of(A).activate():
         if keep and is_sparse(A):
@@ -60,7 +65,7 @@ def read_matrix(
     narrows = keep and index_type != np.int32  # only once checked, or a bad index could wrap
     wanted = [(indptr, index_type), (indices, index_type), (values, float_type(values.dtype, "A"))]
     if select.device_of(values) is device.home:
-        copies = [keep and not narrows] * 2 + [keep and values.ndim == 1]
+        copies = [keep and not (narrows or only_values)] * 2 + [keep and values.ndim == 1]
         indptr, indices, values = (
             move(array, device, dtype, copy=copy)
             for (array, dtype), copy in zip(wanted, copies, strict=True)
@@ -193,9 +198,9 @@ def _by_rows(
 def _canonical(
     device: Device, shape: tuple[int, int], indptr: Array, indices: Array, values: Array
 ) -> tuple[Array, Array, Array]:
-    """Sorts the rows of our own copy and adds up duplicates."""
+    """Sorts the rows and adds up duplicates. It may overwrite `values`."""
     if device.home is CPU:
-        matrix = sp.csr_array((values, indices, indptr), shape=shape)
+        matrix = sp.csr_array((values, indices.copy(), indptr.copy()), shape=shape)
         matrix.sum_duplicates()
         return matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data
     xp, rows = device.xp, _expand(device, indptr, indices)

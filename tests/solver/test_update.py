@@ -54,6 +54,20 @@ def test_update_notices_lost_symmetry(device):
     assert solver.solve(np.ones(25)).status == "not_symmetric"
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_update_neither_changes_nor_keeps_the_given_arrays(device, step):
+    A, b = windy(7), np.ones(49)
+    solver = Solver(A, device=device.name)
+    order = np.concatenate([row[::step] for row in np.split(np.arange(A.nnz), A.indptr[1:-1])])
+    arrays = (2 * A.data[order], A.indices[order], A.indptr)
+    given = device.matrix(sp.csr_array(arrays, copy=True))
+    solver.update(given)
+    for array, before in zip((given.data, given.indices, given.indptr), arrays, strict=True):
+        assert np.array_equal(device.host(array), before)
+        array.fill(0)
+    assert true_residual(2 * A, solver.solve(b).x, b) <= 1e-8
+
+
 def test_a_refused_update_leaves_the_solver_usable(device, rng):
     A, order = grid(5), rng.permutation(25)
     solver = Solver(A, device=device.name)
