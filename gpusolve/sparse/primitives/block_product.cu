@@ -32,6 +32,12 @@ struct alignas(8) Term {
     int left, right;
 };
 
+// Told how a block is aligned, the compiler loads several of its numbers at once.
+template <class V, int N, int BYTES = N * sizeof(V)>
+struct alignas(BYTES % 16 ? BYTES & -BYTES : 16) Block {
+    V entries[N];
+};
+
 // n counts the lanes of all teams. If X has `sources`, its blocks are transposed.
 template <class S, class X, class Y, class Out>
 KERNEL multiply_blocks(Index n, S sizes, bool only_upper, double scale, double shift,
@@ -42,6 +48,7 @@ KERNEL multiply_blocks(Index n, S sizes, bool only_upper, double scale, double s
     constexpr int TEAM = W > 8 ? 16 : W > 4 ? 8 : W > 2 ? 4 : W;
     constexpr int AT_ONCE = (TEAM < 8 ? 8 : WARP) / TEAM;  // narrow blocks come in short rows
     __shared__ Term found[BLOCK / TEAM][TEAM * AT_ONCE + 1];
+    const auto* lefts = reinterpret_cast<const Block<X, H * K>*>(x);
     Term* terms = found[threadIdx.x / TEAM];
     const int member = lane() % TEAM, own = min(member, W - 1);
     const double relative_shift = shift / scale;
@@ -74,13 +81,14 @@ KERNEL multiply_blocks(Index n, S sizes, bool only_upper, double scale, double s
 #pragma unroll(H* K <= 18 ? 2 : 1)
                 for (int t = 0; t < count; ++t) {
                     const Term term = terms[t];
-                    const X* left = x + Index(max(term.left, ~term.left)) * (H * K);
+                    const auto left = lefts[max(term.left, ~term.left)];
                     const Y* right = y + Index(term.right) * (K * W) + own;
 #pragma unroll
                     for (int s = 0; s < K; ++s) {
                         const double factor = right[s * W];
 #pragma unroll
-                        for (int r = 0; r < H; ++r) sums[r] += left[r * down + s * across] * factor;
+                        for (int r = 0; r < H; ++r)
+                            sums[r] += left.entries[r * down + s * across] * factor;
                         if (H == K && term.left < 0) sums[s % H] += relative_shift * factor;
                     }
                 }
