@@ -83,8 +83,7 @@ KERNEL block_asymmetry(Index n, S sizes, Entries A, const V* values, const W* di
         const int i = A.rows[k], j = A.indices[k], mirror = A.find(j, i, true);
         if (j < i && mirror >= 0) return;
         const auto at = [&](int row, int block, int r, int c) {
-            const int begin = A.indptr[row], length = A.indptr[row + 1] - begin;
-            return values[(begin * (H - 1) + r * length + block) * H + c];
+            return values[place_in_rows<H>(A.indptr, row, block, r) + c];
         };
         for (int r = 0; r < H; ++r) {
             V own[H], other[H];

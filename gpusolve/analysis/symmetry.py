@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from gpusolve.analysis.row_statistics import RowStatistics
 from gpusolve.blas.level1.norm import norm
 from gpusolve.runtime import Array, Max, Sum, jit, kernel, numpy_form, wide
-from gpusolve.sparse.formats.blocks import fixed_sizes
+from gpusolve.sparse.formats.blocks import fixed_sizes, place_in_rows
 from gpusolve.sparse.formats.diagonals import diagonal_entry
 from gpusolve.sparse.formats.packed.mirrored import can_mirror
 from gpusolve.sparse.matrix import Matrix
@@ -185,15 +185,10 @@ def block_asymmetry(
             mirror = find_entry(indptr, A.indices, j, i, True)
             for r in range(size if j >= i or mirror < 0 else 0):
                 for c in range(size):
-                    gap = values[_place(indptr, size, i, k, r) + c]
-                    gap -= values[_place(indptr, size, j, mirror, c) + r] if mirror >= 0 else 0
+                    gap = values[place_in_rows(indptr, size, i, k, r) + c]
+                    if mirror >= 0:
+                        gap -= values[place_in_rows(indptr, size, j, mirror, c) + r]
                     if gap != 0:
                         ends = i * size + r, j * size + c
                         largest = _noting(largest, abs(gap), *ends, diagonal, others_size)
     return largest
-
-
-@jit
-def _place(indptr: Array, size: int, i: int, k: int, r: int) -> int:
-    """Where line r of block k, which is in row i, begins among CSR's values."""
-    return (indptr[i] * (size - 1) + r * (indptr[i + 1] - indptr[i]) + k) * size

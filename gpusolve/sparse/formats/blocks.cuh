@@ -9,6 +9,13 @@ struct Sizes {
     static constexpr int H = HEIGHT, W = WIDTH, K = INNER;
 };
 
+// Where line r of block k, which is in row i, begins among CSR's values.
+template <int H>
+__device__ int place_in_rows(const int* indptr, int i, int k, int r) {
+    const int begin = indptr[i], length = indptr[i + 1] - begin;
+    return (begin * (H - 1) + r * length + k) * H;
+}
+
 // Each lane writes block k, unless k is negative. If it wrote its own numbers, each would be a
 // transaction of its own; so the warp passes them through shared memory, a run at a time.
 template <int H, int W, class V>

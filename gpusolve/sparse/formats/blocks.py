@@ -74,6 +74,12 @@ def fixed_sizes(device: Device, *sizes: int) -> Any:
     return tuple((0,) * size for size in sizes)
 
 
+@jit
+def place_in_rows(indptr: Array, size: int, i: int, k: int, r: int) -> int:
+    """Where line r of block k, which is in row i, begins among CSR's values."""
+    return (indptr[i] * (size - 1) + r * (indptr[i + 1] - indptr[i]) + k) * size
+
+
 @kernel()
 def lay_out(
     start: int, stop: int, sizes: Any, blocks: Array, sources: Array | None, out: Array

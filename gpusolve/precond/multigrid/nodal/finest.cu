@@ -1,8 +1,7 @@
 #include "precond/multigrid/nodal/finest.py"
 #include "sparse/entries.cuh"
 
-// Writes unit·A, with zeros for the links of rows that are not free. Without `block_indices`, A's
-// entries fill the blocks in their order; with them, the blocks hold zeros already.
+// Writes unit·A into blocks of zeros, without the links of rows that are not free.
 template <class V>
 KERNEL gather_blocks(Index n, const int* indptr, const int* indices, const V* values, double unit,
                      const unsigned char* is_free, Index size, const int* slots,
@@ -12,10 +11,8 @@ KERNEL gather_blocks(Index n, const int* indptr, const int* indices, const V* va
         const int i = item / LANES_A_ROW, node = slots[i] / height, r = slots[i] % height;
         const int begin = block_indptr[node], end = block_indptr[node + 1];
         for (int k = indptr[i] + item % LANES_A_ROW; k < indptr[i + 1]; k += LANES_A_ROW) {
-            const int j = indices[k], slot = block_indices ? slots[j] : k - indptr[i];
-            const Index block = block_indices
-                                    ? lower_bound(block_indices, begin, end, slot / height)
-                                    : begin + slot / height;
+            const int j = indices[k], slot = slots[j];
+            const Index block = lower_bound(block_indices, begin, end, slot / height);
             const bool is_kept = j == i || (is_free[i] && is_free[j]);
             blocks[(block * height + r) * height + slot % height] = is_kept ? unit * values[k] : 0;
         }

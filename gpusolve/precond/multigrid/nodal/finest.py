@@ -9,10 +9,11 @@ import numpy as np
 
 from gpusolve.analysis.nodes import Nodes
 from gpusolve.analysis.system import MatrixSystem
+from gpusolve.precond.multigrid.nodal.scaling import InRows
 from gpusolve.precond.multigrid.nodal.transfer import Scaled
 from gpusolve.runtime import Array, kernel
+from gpusolve.sparse.block_matrix import BlockMatrix
 from gpusolve.sparse.pattern import Pattern, entries_of, groups_within, lower_bound
-from gpusolve.sparse.primitives.block_product import Bsr
 from gpusolve.sparse.primitives.pattern_product import product_pattern
 
 LANES_A_ROW = 8
@@ -30,14 +31,15 @@ def graph_of(nodes: Nodes, A: Pattern) -> Pattern:
 class Finest:
     """With S for gathering by node and scaling, the finest level is unit·S·A·Sᵀ."""
 
-    def __init__(self, nodes: Nodes, graph: Pattern) -> None:
-        self._nodes, self._graph, self._device, self._columns = nodes, graph, graph.device, 1
+    def __init__(self, nodes: Nodes, graph: Pattern, real: np.dtype) -> None:
+        self._nodes, self._device, self._columns = nodes, graph.device, 1
+        self._A = BlockMatrix(graph, nodes.size, nodes.size, real)
         self._factors = self._device.empty((nodes.total, nodes.size, nodes.size), np.float64)
         self._unit = self._device.empty(1, np.float64)
 
     def take(self, system: MatrixSystem, vectors: Array) -> Scaled:
         """The level for A's values. Rows that only fix a value lose their links and `vectors`."""
-        device, nodes, graph, A = self._device, self._nodes, self._graph, system.matrix
+        device, nodes, graph, A = self._device, self._nodes, self._A.pattern, system.matrix
         is_free = (~system.statistics.penalty_rows).view(np.uint8)
         system.statistics.forget_rows()
         extremes = system.statistics.facts.largest_diagonal, system.smallest_diagonal
@@ -45,14 +47,16 @@ class Finest:
         self._unit.fill(unit := math.ldexp(system.sign or 1, -exponent))
         is_full, shape = A.pattern.blocks is graph, (graph.size, nodes.size, nodes.size)
         blocks = (device.empty if is_full else device.zeros)(shape, np.float64)
-        source = (A.pattern.indptr, A.pattern.indices, A.values, unit, is_free)
-        target = (nodes.size, nodes.slots, graph.indptr, None if is_full else graph.indices, blocks)
-        device.run(gather_blocks, system.n * LANES_A_ROW, *source, *target)
+        source = InRows(A.values, is_free, self._unit) if is_full else None
+        if not is_full:
+            entries = (A.pattern.indptr, A.pattern.indices, A.values, unit, is_free)
+            target = (nodes.size, nodes.slots, graph.indptr, graph.indices, blocks)
+            device.run(gather_blocks, system.n * LANES_A_ROW, *entries, *target)
         count = vectors.shape[1]
         by_node = device.empty((nodes.total, nodes.size, count), np.float64)
         arrays = (nodes.rows, is_free, vectors, by_node.reshape(-1))
         device.run(gather_vectors, by_node.size, count, *arrays)
-        return Scaled(Bsr(graph, blocks), by_node, 0.0, self._factors)
+        return Scaled(self._A, blocks, by_node, 0.0, self._factors, source)
 
     def enter(self, r: Array, b: Array) -> None:
         """b = S·r"""
@@ -82,20 +86,18 @@ def gather_blocks(
     size: int,
     slots: Array,
     block_indptr: Array,
-    block_indices: Array | None,
+    block_indices: Array,
     blocks: Array,
 ) -> None:
     for i in groups_within(start, stop, LANES_A_ROW):
         node, r = divmod(slots[i], size)
         begin, end = np.int64(block_indptr[node]), np.int64(block_indptr[node + 1])
-        first, block = -size, begin - 1  # the last entry's: the slot of its node, and its block
+        first, block = -size, begin  # the last entry's: the slot of its node, and its block
         for k in entries_of(indptr, np.uint64(i)):
             j = indices[k]
             if not first <= slots[j] < first + size:
                 other = np.int64(np.uint32(slots[j]) // np.uint32(size))
-                first, block = other * size, block + 1
-                if block_indices is not None:
-                    block = lower_bound(block_indices, begin, end, other)
+                first, block = other * size, lower_bound(block_indices, begin, end, other)
             is_kept = j == i or (is_free[i] and is_free[j])
             blocks[block, r, slots[j] - first] = unit * values[k] if is_kept else 0
 

@@ -22,7 +22,7 @@ from gpusolve.precond.multigrid.nodal.finest import Finest
 from gpusolve.precond.multigrid.nodal.outline import Outline
 from gpusolve.precond.multigrid.nodal.recipes import against_locking
 from gpusolve.precond.multigrid.nodal.spectrum import Spectrum, spectrum_of
-from gpusolve.precond.multigrid.nodal.transfer import Patterns, Scaled, SmoothedAggregation
+from gpusolve.precond.multigrid.nodal.transfer import Patterns, SmoothedAggregation
 from gpusolve.precond.multigrid.smoothers import L1Jacobi
 from gpusolve.runtime import Array
 from gpusolve.sparse.block_matrix import BlockMatrix
@@ -33,7 +33,7 @@ class NodalHierarchy:
 
     def __init__(self, outline: Outline, real: type) -> None:
         self.outline, self.real, self.device = outline, np.dtype(real), outline.graph.device
-        self.finest = Finest(outline.nodes, outline.graph)
+        self.finest = Finest(outline.nodes, outline.graph, self.real)
         self.levels: list[Any] = []
         self.largest: list[float] = []  # eigenvalue of each level
         self._inverse = BlockInverse()
@@ -65,7 +65,7 @@ class NodalHierarchy:
         outline, spectra = self.outline, []
         scaled = self.finest.take(system, outline.vectors)
         for depth in count():
-            A = self._filled(scaled, depth)
+            A = scaled.rounded
             if not outline.steps:
                 spectrum, idle = spectrum_of(A)(), 1 - system.n / A.shape[0]
                 outline.recipe = against_locking(outline.recipe, spectrum, idle)
@@ -85,12 +85,6 @@ class NodalHierarchy:
         self.coarsest = self._inverse if is_inverted else CoarseSolver()
         self.smallest_eigenvalue = self._smallest_eigenvalue() if is_inverted else 1.0
         return [each().largest for each in spectra]
-
-    def _filled(self, scaled: Scaled, depth: int) -> BlockMatrix:
-        size, is_new = scaled.A.blocks.shape[1], depth == len(self.levels)
-        A = BlockMatrix(scaled.A.pattern, size, size, self.real) if is_new else self.levels[depth].A
-        A.fill(scaled.A.blocks)
-        return A
 
     def _level(self, A: BlockMatrix, step: Patterns | None) -> Level:
         """On a scaled level, sweeps with one over the largest eigenvalue are Chebyshev's."""

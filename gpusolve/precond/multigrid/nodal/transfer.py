@@ -10,7 +10,11 @@ import numpy as np
 from gpusolve.precond.multigrid.equation import Equation
 from gpusolve.precond.multigrid.nodal import parameters
 from gpusolve.precond.multigrid.nodal.aggregation import Aggregates
-from gpusolve.precond.multigrid.nodal.scaling import scale_columns, scale_to_identity
+from gpusolve.precond.multigrid.nodal.scaling import (
+    InRows,
+    scale_columns,
+    scale_to_identity,
+)
 from gpusolve.precond.multigrid.nodal.tentative import fit_vectors
 from gpusolve.precond.multigrid.transfer import Transfer
 from gpusolve.runtime import Array, kernel
@@ -47,14 +51,22 @@ class Patterns(NamedTuple):
 class Scaled:
     """A level during set-up, in double precision and with identity blocks on its diagonal."""
 
-    def __init__(self, A: Bsr, vectors: Array, no_energy: float, factors: Array = None) -> None:
-        """It scales A and `vectors` in place."""
+    def __init__(
+        self,
+        rounded: BlockMatrix,
+        blocks: Array,
+        vectors: Array,
+        no_energy: float,
+        factors: Array = None,
+        source: InRows | None = None,
+    ) -> None:
+        """It scales `blocks` and `vectors` in place, and fills `rounded` for the cycle."""
         nodes, size, _ = vectors.shape
         if factors is None:
-            factors = A.pattern.device.empty((nodes, size, size), np.float64)
-        self.A: Any = A
-        self.vectors, self.factors = vectors, factors
-        self.strengths = scale_to_identity(A, vectors, no_energy, factors)
+            factors = rounded.device.empty((nodes, size, size), np.float64)
+        self.A: Any = Bsr(rounded.pattern, blocks)
+        self.rounded, self.vectors, self.factors = rounded, vectors, factors
+        self.strengths = scale_to_identity(self.A, source, vectors, no_energy, factors, rounded)
 
     def smooth_vectors(self, weight: float) -> None:
         """vectors = (I − weight·A)·vectors"""
@@ -91,13 +103,13 @@ class SmoothedAggregation(Transfer):
         R = Bsr(patterns.R, P.blocks, patterns.sources)
         RAP = block_product(R, AP, patterns.coarse, np.float64, is_symmetric=True)
         del AP
-        coarse = Scaled(RAP, vectors, parameters.NO_ENERGY)
-        scale_columns(P, coarse.factors)
         if self.P is None:
             height, width = P.blocks.shape[1:]
             self.P = BlockMatrix(P.pattern, height, width, self._real)
             self.R = BlockMatrix(patterns.R, width, height, self._real)
-        self.P.fill(P.blocks)
+            self._coarse = BlockMatrix(patterns.coarse, width, width, self._real)
+        coarse = Scaled(self._coarse, RAP.blocks, vectors, parameters.NO_ENERGY)
+        scale_columns(P, coarse.factors, self.P)
         self.R.fill(P.blocks, patterns.sources)
         return coarse
 
