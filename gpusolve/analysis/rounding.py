@@ -33,6 +33,8 @@ class Rounding(NamedTuple):
         Links that use far fewer digits than the diagonal, as in L + 1e-13·I, were not rounded.
         """
         is_single = np.finfo(dtype).bits == 32
+        if not is_single and any(map(_is_full_double, diagonal + links)):  # spares counting digits
+            return None
         own, others = ([_written(x, is_single) for x in each if x] for each in (diagonal, links))
         if not others:
             return None
@@ -53,6 +55,11 @@ class Rounding(NamedTuple):
 def _written(x: float, is_single: bool) -> Decimal:
     """The shortest decimal that reads back as x."""
     return Decimal(str(np.float32(x)) if is_single else repr(x)).normalize()
+
+
+def _is_full_double(x: float) -> bool:
+    is_long = _digits(_written(x, False)) > MOST_DIGITS
+    return is_long and not (_is_single(x, MOST_DIGITS + 1) or _is_single(x, MOST_DIGITS + 2))
 
 
 def _is_single(x: float, digits: int) -> bool:
