@@ -120,7 +120,7 @@ struct Csr {
 
         const T centre = CENTRED && i < n ? x[i] : T(0);
         T sum = 0;
-        do {
+        for (bool goes_on = true; goes_on;) {
             T inputs[PER_LANE];
 #pragma unroll
             for (int s = 0; s < PER_LANE; ++s)
@@ -135,11 +135,13 @@ struct Csr {
             const int count =
                 max(min(row.end - row.base, row.count) - (row.begin - row.base), I(0));
             const unsigned first = row.begin - row.base;
+            row.begin += count;
+            // The next batch is on its way while this one is added up.
+            goes_on = __ballot_sync(ALL_LANES, row.begin < row.end) && next_batch(row);
 #pragma unroll 4
             for (unsigned k = first; k != first + count; ++k)
                 sum += terms[k + k / 16].about(centre);
-            row.begin += count;
-        } while (__ballot_sync(ALL_LANES, row.begin < row.end) && next_batch(row));
+        }
 
         if (piece_sums) sum += add_pieces<T>(row.first, row.end);
         return CENTRED ? sum + times(row.sum_of_entries, centre) : sum;
