@@ -214,6 +214,61 @@ def test_near_incompressibility(device):
     solved(device, A, np.ones(A.shape[0]), None, 110, rtol=1e-6)
 
 
+def stretched(cells, sizes, element=None):
+    """A free box of cells whose sides have these sizes, its modes, and each unknown's x."""
+    skfem, models = map(pytest.importorskip, ("skfem", "skfem.models.elasticity"))
+    axes = [
+        np.r_[0, np.broadcast_to(size, n).cumsum()] for n, size in zip(cells, sizes, strict=True)
+    ]
+    mesh = {2: skfem.MeshQuad, 3: skfem.MeshHex}[len(cells)].init_tensor(*axes)
+    element = getattr(skfem, element)() if element else mesh.elem()
+    basis = skfem.Basis(mesh, skfem.ElementVector(element), intorder=4)
+    points = basis.doflocs.T[:: len(cells)]
+    A = models.linear_elasticity(*models.lame_parameters(1, 0.3)).assemble(basis)
+    return sp.csr_array(A), rigid_body_modes(points), basis.doflocs[0]
+
+
+def plain_steps(solver):
+    return solver._chain.cache.preconditioners["amg"].hierarchy.outline.plain_steps
+
+
+@not_emulated
+@pytest.mark.parametrize(
+    ("shape", "plain", "most"),
+    [
+        (((24, 24, 4), (1, 1, 0.1)), 2, (23, 25)),
+        (((50, 7, 7), (5, 1, 1)), 2, (24, 55)),
+        (((80, 80), [np.geomspace(0.02, 2, 80)] * 2), 2, (28, 27)),
+        (((40, 40), (8, 1), "ElementQuad2"), 2, (31, 32)),
+        (((80, 80), (1, 1)), 0, (15, 22)),
+    ],
+    ids=["flat", "long", "graded", "quadratic", "even"],
+)
+def test_aggregates_follow_stretched_cells(device, shape, plain, most):
+    K, modes, x = stretched(*shape)
+    A = K[x > 0][:, x > 0]
+    for given, bound in zip((modes[x > 0], None), most, strict=True):
+        solver, _ = solved(device, A, np.ones(A.shape[0]), given, bound, rtol=1e-6)
+        assert plain_steps(solver) == plain
+
+
+def test_stretched_cells_with_a_penalty_and_an_update(device):
+    K, modes, x = stretched(device.size((40, 60), (8, 20)), (6, 1))
+    A, b = sp.csr_array(K + sp.diags_array(1e20 * (x == 0))), 1.0 * (x > 0)
+    solver, result = solved(device, A, b, modes, device.size(33, 26))
+    assert plain_steps(solver) == 2
+    solver.update(4 * A)
+    assert np.array_equal(4 * solver.solve(b).x, result.x)
+
+
+@not_emulated
+def test_a_free_body_of_stretched_cells(device, rng):
+    A, modes, _ = stretched((30, 40), (6, 1))
+    solver, result = solved(device, A, A @ rng.standard_normal(len(modes)), modes, 21)
+    assert plain_steps(solver) == 2
+    assert abs(modes.T @ result.x).max() < 1e-9 * abs(modes).max()
+
+
 @not_emulated
 def test_stiff_inclusions_with_no_hint(device):
     x, y = np.indices((120, 40)) % 20

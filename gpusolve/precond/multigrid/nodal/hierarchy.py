@@ -20,7 +20,7 @@ from gpusolve.precond.multigrid.nodal import parameters
 from gpusolve.precond.multigrid.nodal.coarse_solver import BlockInverse
 from gpusolve.precond.multigrid.nodal.finest import Finest
 from gpusolve.precond.multigrid.nodal.outline import Outline
-from gpusolve.precond.multigrid.nodal.recipes import against_locking
+from gpusolve.precond.multigrid.nodal.recipes import locking_of
 from gpusolve.precond.multigrid.nodal.spectrum import Spectrum, spectrum_of
 from gpusolve.precond.multigrid.nodal.transfer import Patterns, SmoothedAggregation
 from gpusolve.precond.multigrid.smoothers import L1Jacobi
@@ -68,7 +68,7 @@ class NodalHierarchy:
             A = scaled.rounded
             if not outline.steps:
                 spectrum, idle = spectrum_of(A)(), 1 - system.n / A.shape[0]
-                outline.recipe = against_locking(outline.recipe, spectrum, idle)
+                outline.begin(scaled, locking_of(spectrum, idle))
                 finest_largest = spectrum.largest
             step = outline.step(scaled, depth)
             if depth == len(self.levels):
@@ -89,7 +89,8 @@ class NodalHierarchy:
     def _level(self, A: BlockMatrix, step: Patterns | None) -> Level:
         """On a scaled level, sweeps with one over the largest eigenvalue are Chebyshev's."""
         recipe = self.outline.recipe
-        smoother = L1Jacobi(A, self.device.empty(A.shape[0], self.real), recipe.sweeps)
+        sweeps = recipe.sweeps if self.levels else recipe.finest_sweeps or recipe.sweeps
+        smoother = L1Jacobi(A, self.device.empty(A.shape[0], self.real), sweeps)
         transfer: Any = step and SmoothedAggregation(step, recipe, self.real)
         return Level(A, smoother, transfer)
 

@@ -10,8 +10,9 @@ from gpusolve.analysis.system import MatrixSystem
 from gpusolve.precond.multigrid.nodal import parameters
 from gpusolve.precond.multigrid.nodal.aggregation import aggregate
 from gpusolve.precond.multigrid.nodal.finest import graph_of
-from gpusolve.precond.multigrid.nodal.recipes import recipe_for
+from gpusolve.precond.multigrid.nodal.recipes import against_locking, recipe_for
 from gpusolve.precond.multigrid.nodal.relaxation import needs_more_vectors
+from gpusolve.precond.multigrid.nodal.stretching import strengths_if_stretched
 from gpusolve.precond.multigrid.nodal.transfer import Patterns, Scaled
 from gpusolve.precond.multigrid.parameters import LARGE_DENSE, SMALL_DENSE
 from gpusolve.runtime import Array
@@ -36,6 +37,23 @@ class Outline:
     def dense_limit(self) -> int:
         """The most rows of a level that is inverted."""
         return min(max(self.graph.device.reduction_blocks, parameters.CPU_DENSE), LARGE_DENSE)
+
+    @property
+    def plain_steps(self) -> int:
+        """How many do not smooth their prolongator. They come first, under stretched cells."""
+        return sum(not step.is_smoothed for step in self.steps if step)
+
+    @property
+    def has_long_cells(self) -> bool:
+        first = self.steps[0] if self.plain_steps else None
+        return bool(first and self.nodes.total >= parameters.ACROSS_LONG_CELLS * first.R.shape[0])
+
+    def begin(self, finest: Scaled, locking: float) -> None:
+        """Suits the recipe to the finest level, and takes the first step if that is stretched."""
+        is_unusual = locking > self.recipe.usual_locking
+        if is_unusual and (step := _semi_coarsen(finest, parameters.STRETCHED)):
+            self.steps.append(step)
+        self.recipe = against_locking(self.recipe, locking, is_stretched=bool(self.steps))
 
     def step(self, level: Scaled, depth: int) -> Patterns | None:
         """None from the last level."""
@@ -65,11 +83,24 @@ class Outline:
         rows = graph.shape[0] * (self.count if depth else self.nodes.size)
         if depth and rows <= self.dense_limit:
             return None
-        most = parameters.MOST_KEPT * rows / self.count
-        threshold, reach = self.recipe.strong / 2**depth, 2 if depth else self.recipe.reach
+        may_go_on = 0 < depth == self.plain_steps < parameters.MOST_PLAIN
+        if may_go_on and (step := _semi_coarsen(level, parameters.STILL_STRETCHED)):
+            return step
+        # What semi-coarsening leaves may be a plate, and bending needs small aggregates.
+        reach = 1 if self.plain_steps else 2 if depth else self.recipe.reach
+        threshold, most = self.recipe.strong / 2**depth, parameters.MOST_KEPT * rows / self.count
         aggregates = aggregate(graph, level.strengths, threshold, reach, most)
         sweeps = len(self.recipe.prolongator_sweeps)
         return Patterns.of(graph, aggregates, sweeps) if aggregates.total else None
+
+
+def _semi_coarsen(level: Scaled, least_stretch: float) -> Patterns | None:
+    """Along the stiff direction, if there is one. Smoothing P would spread it across that."""
+    graph = level.A.pattern
+    if (strengths := strengths_if_stretched(level.A, least_stretch)) is None:
+        return None
+    aggregates = aggregate(graph, strengths, parameters.STRONG_PULL, 2, graph.shape[0])
+    return Patterns.of(graph, aggregates, 0) if aggregates.total else None
 
 
 def suits_nodes(system: MatrixSystem) -> bool:

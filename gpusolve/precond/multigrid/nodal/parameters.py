@@ -10,15 +10,17 @@ class Recipe(NamedTuple):
     vector_sweeps: tuple[float, ...]  # on the near-null vectors
     prolongator_sweeps: tuple[float, ...]
     sweeps: tuple[float, ...]
+    usual_locking: float = 1.0  # the most of even cells; beyond it, set-up looks for stretched ones
+    finest_sweeps: tuple[float, ...] = ()  # if that level takes others
 
 
 # Near Chebyshev smoothing of the fourth kind (Lottes, Numer. Linear Algebra Appl. 30, 2023). Under
 # each recipe, no error grows unless the eigenvalue's estimate is too low by a further 14%.
 TWO_SWEEPS, THREE_SWEEPS = (1.15, 3.0), (1.05, 1.65, 5.0)
 # Where stiffness jumps, a threshold of 0 takes four times the iterations, and 0.06 twice the time.
-SOLID = Recipe(0.025, 2, (), (1.6,), TWO_SWEEPS)
+SOLID = Recipe(0.025, 2, (), (1.6,), TWO_SWEEPS, 0.022)
 # A plane body's coarse levels stay sparse under a higher threshold, and its spectrum is narrow.
-PLANE = Recipe(0.08, 2, (), (1.5,), (1.2, 3.2))
+PLANE = Recipe(0.08, 2, (), (1.5,), (1.2, 3.2), 0.035)
 # Bending needs small aggregates, which a shell can afford since its blocks do not grow with them.
 SHELL = Recipe(0.1, 1, (), (1.25,), THREE_SWEEPS)
 # Vectors such as a picture's colours are far from null where the values are known.
@@ -32,6 +34,13 @@ SOME_LOCKING, MORE_SWEEPS = 0.035, 4  # a third fewer iterations, in the same ti
 # Beyond this, sweeps only pay with a smoother prolongator, which needs large aggregates.
 LOCKING, MOST_SWEEPS = 0.065, 12
 HEADROOM = 1.12  # over the largest eigenvalue, since a long polynomial rises steeply past its range
+
+# Stretched cells. Even linear ones have a stretch of 0.1 to 0.4, and their coarse levels up to 0.2.
+STRETCHED, STILL_STRETCHED = 0.48, 0.29
+MOST_PLAIN = 2  # levels with an unsmoothed prolongator; a third can double the iterations
+STRONG_PULL = 0.6  # of the strongest; the diagonals of a flat cell have 0.25
+LEAST_PULL = 1e-6  # so that a node with no strong link can still join an aggregate
+STRETCHED_LOCKING, STRETCHED_SWEEPS = 0.1, 6  # beyond it, rubber may hide behind the stretch
 
 # Levels
 MOST_KEPT = 0.45  # of a level's unknowns; more would make the next level far denser than this one
@@ -70,6 +79,9 @@ FIRST_SIEVE, SECOND_SIEVE = Sieve(0.07, 12), Sieve(0.2, 7)
 UNSIFTED, FINE_SIEVE = 0.1, Sieve(0.07, 36)
 LEAST_FOR_LOAD = 1e-9  # eigenvalue; under a load, a softer motion would hide all the others
 SLENDER = 2e-3  # the share of its stiffness that the softest motion keeps, once it may rotate
+# Unsmoothed levels overrate that share. Only those across long cells, whose aggregates have so many
+# nodes, can afford more vectors in doubt.
+SLENDER_IF_LONG, ACROSS_LONG_CELLS = 1e-2, 6
 
 # Without components either
 SWEEPS_SIEVE = Sieve(0.02, 36)

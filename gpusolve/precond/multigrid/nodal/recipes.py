@@ -17,13 +17,20 @@ def recipe_for(graph: Pattern, size: int, count: int) -> Recipe:
     return {1: parameters.SCALAR, 2: pairs}.get(size, parameters.SOLID)
 
 
-def against_locking(recipe: Recipe, spectrum: Spectrum, idle: float) -> Recipe:
-    """With the sweeps that the finest level needs. A share `idle` of its slots is empty."""
-    left = (spectrum.left_by(chebyshev(parameters.TRIAL_SWEEPS)) - idle) / (1 - idle)
-    if left > parameters.LOCKING:
+def locking_of(spectrum: Spectrum, idle: float) -> float:
+    """Of the finest level, of whose slots a share `idle` is empty."""
+    return (spectrum.left_by(chebyshev(parameters.TRIAL_SWEEPS)) - idle) / (1 - idle)
+
+
+def against_locking(recipe: Recipe, locking: float, is_stretched: bool) -> Recipe:
+    """With the sweeps that the finest level needs."""
+    if is_stretched:
+        more = recipe._replace(finest_sweeps=chebyshev(parameters.STRETCHED_SWEEPS))
+        return more if locking > parameters.STRETCHED_LOCKING else recipe
+    if locking > parameters.LOCKING:
         sweeps = chebyshev(parameters.MOST_SWEEPS)
         return recipe._replace(reach=2, prolongator_sweeps=parameters.TWO_SWEEPS, sweeps=sweeps)
-    if left > parameters.SOME_LOCKING:
+    if locking > parameters.SOME_LOCKING:
         return recipe._replace(sweeps=chebyshev(parameters.MORE_SWEEPS))
     return recipe
 

@@ -50,7 +50,8 @@ def search(system: MatrixSystem, outline: Outline, real: type) -> NodalHierarchy
     hierarchy = with_vectors(xp.hstack([outline.vectors[:, :kept], found]), largest)
     # A slender body bends so much more than it twists that its twist is still to be found.
     # Without exact translations, only the errors that remain can show that.
-    may_be_slender = is_blind or hierarchy.smallest_eigenvalue < parameters.SLENDER * locked
+    share = parameters.SLENDER_IF_LONG if outline.has_long_cells else parameters.SLENDER
+    may_be_slender = is_blind or hierarchy.smallest_eigenvalue < share * locked
     if may_be_slender and rotations > 1 and count + rotations <= LARGEST_BLOCK:
         found, rate = _slowest_errors(hierarchy, rotations, parameters.SECOND_SIEVE, False)
         if not is_blind or rate < parameters.STUBBORN:

@@ -36,16 +36,21 @@ class Patterns(NamedTuple):
     sources: Array  # the block of P that each of R mirrors
     AP: Pattern
     coarse: Pattern
+    is_smoothed: bool
 
     @classmethod
     def of(cls, A: Pattern, aggregates: Aggregates, sweeps: int) -> Patterns:
         tentative = one_a_row(A.device, *aggregates)
-        P = [product_pattern(A, tentative)]
+        P = [product_pattern(A if sweeps else _diagonal(A), tentative)]
         while len(P) < sweeps:
             P.append(product_pattern(A, P[-1]))
         (R, sources), AP = transposed(P[-1]), product_pattern(A, P[-1])
         members = group(A.device, *aggregates)
-        return cls(members, tentative, P, R, sources, AP, product_pattern(R, AP))
+        return cls(members, tentative, P, R, sources, AP, product_pattern(R, AP), sweeps > 0)
+
+
+def _diagonal(A: Pattern) -> Pattern:
+    return one_a_row(A.device, A.device.xp.arange(A.shape[0], dtype=np.int32), A.shape[0])
 
 
 class Scaled:
@@ -95,9 +100,7 @@ class SmoothedAggregation(Transfer):
             level.smooth_vectors(weight / largest)
         vectors = fit_vectors(patterns.members, level.vectors)
         P, level.vectors, level.strengths = Bsr(patterns.tentative, level.vectors), None, None
-        for weight, pattern in zip(self._recipe.prolongator_sweeps, patterns.P, strict=True):
-            real = self._real if pattern is patterns.P[-1] else np.dtype(np.float64)
-            P = block_product(level.A, P, pattern, real, -weight / largest, 1.0)
+        P = self._smoothed(P, level.A, largest) if patterns.is_smoothed else self._plain(P, level.A)
         # Products in single precision would drown the little energy that bending has.
         AP, level.A = block_product(level.A, P, patterns.AP, np.float64), None
         R = Bsr(patterns.R, P.blocks, patterns.sources)
@@ -112,6 +115,19 @@ class SmoothedAggregation(Transfer):
         scale_columns(P, coarse.factors, self.P)
         self.R.fill(P.blocks, patterns.sources)
         return coarse
+
+    def _smoothed(self, P: Bsr, A: Bsr, largest: float) -> Bsr:
+        patterns = self._patterns.P
+        for weight, pattern in zip(self._recipe.prolongator_sweeps, patterns, strict=True):
+            real = self._real if pattern is patterns[-1] else np.dtype(np.float64)
+            P = block_product(A, P, pattern, real, -weight / largest, 1.0)
+        return P
+
+    def _plain(self, Q: Bsr, A: Bsr) -> Bsr:
+        """I·Q, which rounds Q and drops the nodes that are in no aggregate."""
+        nodes, size, _ = Q.blocks.shape
+        zeros = Bsr(_diagonal(A.pattern), A.pattern.device.zeros((nodes, size, size), np.float64))
+        return block_product(zeros, Q, self._patterns.P[0], self._real, shift=1.0)
 
     def prolong_and_add(self, weight: float, correction: Array, fine: Equation) -> None:
         self.P.run(add_product, correction, weight, fine.x)
