@@ -208,6 +208,8 @@ def test_the_decimal_mark_changes_only_what_is_in_doubt(saved):
         ("Data; final\n2;6\n3;-2\n1;0.5\n", "column 'Data' may number the rows"),
         ("b1,b2\n4,5,2,25\n6,5,1,75\n", "the header names 2 columns, but the rows have 4"),
         ("load\nabc\n1\n2\n", "line 2: 'abc' was passed over"),
+        ("b\nabout 1.5\n1\n2\n", "line 2: 'about 1.5' was passed over"),
+        ("b\n~1.5 kN\n1\n2\n", "line 2: '~1.5 kN' was passed over"),
         ("x,6,2\n5,6,1\n", "line 1: 'x,6,2' was passed over"),
     ],
 )
