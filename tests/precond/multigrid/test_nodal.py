@@ -208,6 +208,15 @@ def test_a_slender_beam(device):
 
 
 @not_emulated
+@pytest.mark.parametrize(("length", "precision"), [(60, "single"), (480, "double")])
+def test_bending_that_rounding_would_drown_gets_double_precision(device, length, precision):
+    A, points = gallery.solid(length, 6)
+    b = np.tile([0.0, 1], len(points))
+    solver, _ = solved(device, A, b, rigid_body_modes(points), 24, rtol=1e-5)
+    assert f"levels in {precision} precision" in str(solver)
+
+
+@not_emulated
 def test_near_incompressibility(device):
     A, modes, _ = plane(device, poisson_ratio=0.499)
     solved(device, A, np.ones(A.shape[0]), modes, 60, rtol=1e-6)
