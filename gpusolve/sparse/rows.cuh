@@ -56,16 +56,12 @@ __device__ void reduce_hubs(Index i, int begin, int end, Add add, Finish finish)
     }
 }
 
-struct AllRows {
-    __device__ bool operator()(Index) const { return true; }
-};
-
 // Starts each `wanted` row from Total(), calls add(total, i, k) for its entries k, then
 // finish(i, total). Totals are added with +, and `add` may be called twice for an entry.
 // A short row has 2^`spread` lanes.
-template <class Total, class Add, class Finish, class Wanted = AllRows>
-__device__ void reduce_rows(Index n, const int* indptr, Add add, Finish finish, int spread = 0,
-                            Wanted wanted = {}) {
+template <class Total, class Add, class Finish, class Wanted>
+__device__ void reduce_rows(Index n, const int* indptr, Add add, Finish finish, int spread,
+                            Wanted wanted) {
     const int lanes = 1 << spread, place = lane() & (lanes - 1);
     bool has_hub = false;
     for (Index item : my_items_by_warp(n << spread)) {
@@ -99,6 +95,15 @@ __device__ void reduce_rows(Index n, const int* indptr, Add add, Finish finish, 
         reduce_hubs<Total>(i, begin, is_hub ? end : 0, add, finish);
         __syncthreads();
     }
+}
+
+// For all rows. Lanes share those of a dozen entries or more, or each load would touch 32 cache
+// lines. Only the matrix decides that, so sums have one order on any grid.
+template <class Total, class Add, class Finish>
+__device__ void reduce_rows(Index n, const int* indptr, Add add, Finish finish) {
+    int spread = 0;
+    while (spread < 5 && (n << spread) * 12 < indptr[n]) ++spread;
+    reduce_rows<Total>(n, indptr, add, finish, spread, [](Index) { return true; });
 }
 
 // Enough lanes that each has a few entries of a mean row, or fewer if threads would be idle.
