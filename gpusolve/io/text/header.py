@@ -57,7 +57,7 @@ def find_top(text: bytes, bare: bytes) -> Top:
     between = b"".join(islice(BytesIO(text), named[-1].number, row.number - 1)).decode()
     comments = (*re.findall(r"(?m)^[ \t]*+[#%!/]++ *+(.*\S)", between)[::-1][:MOST_HEADER_LINES],)
     unknown = tuple(line for line in above if line not in known)
-    doubtful = named[-1] if named[-1] in unknown and _is_nearly(*named[-2:], row, known) else None
+    doubtful = named[-1] if named[-1] in unknown and _is_nearly(named, row, known) else None
     return Top(separator, named[-1].text, comments, unknown, doubtful, count and above[-1].number)
 
 
@@ -179,8 +179,9 @@ def _gives_units(line: Line, header: Line) -> bool:
     return has_gap or "-" in units or len(set(units)) < len(units)
 
 
-def _is_nearly(before: Line, line: Line, row: Line, known: list[Line]) -> bool:
-    """Whether it is like the row but for its first cell, or is like `about 1.5` below names."""
+def _is_nearly(above: list[Line], row: Line, known: list[Line]) -> bool:
+    """Whether the last is like the row but for its first cell, or like `about 1.5` below names."""
+    before, line = above[-2:]
     first, *others = line.cells
     if len(before.cells) == len(row.cells) and re.search(r"\d[.,]\d", line.text):
         return True
