@@ -19,6 +19,11 @@ class Rounding(NamedTuple):
     piled_up: float = 0.0  # s·(m − LONG_SUM): always the same way
     decimals: float = 0.0  # m: each was cut at one decimal place
 
+    @property
+    def is_at_last_digit(self) -> bool:
+        """Of MOST_DIGITS. A ground that it could hide would leave no digit of x's mean right."""
+        return 10.0**-MOST_DIGITS < self.entries < 10.0 ** (1 - MOST_DIGITS)
+
     @classmethod
     def of_type(cls, dtype: DTypeLike, roundings: int = 1) -> Self:
         """What computing in `dtype` usually leaves. In single precision, a pile-up could hide

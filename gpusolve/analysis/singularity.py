@@ -54,7 +54,7 @@ def decide(statistics: RowStatistics, search: Search, comm: Any, said: str | Non
     if facts.small_sum:
         coarse = Rounding(NEAR_ZERO, 0, SINGLE) if said else _rounding_of(statistics, comm)
         if coarse and (wider := under(coarse)).dimension > usual.dimension:
-            if not (said or wider.statistics.facts.deficit):
+            if not (said or wider.statistics.facts.deficit or coarse.is_at_last_digit):
                 return usual._replace(doubt=MAY_BE_SINGULAR)
             return wider._replace(nullspace=wider.nullspace and wider.nullspace.rounded())
     is_single = np.finfo(statistics.matrix.dtype).bits == 32

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from gpusolve import Solver, solve
@@ -148,6 +148,7 @@ def test_constant_is_still_refused_for_a_grounded_matrix(device, rng):
 
 
 @settings(max_examples=CASES)
+@example(seed=34, shape="periodic", form=".15g", equal=False, grounded=False)
 @given(
     seed=st.integers(0, 2**32),
     shape=st.sampled_from(["grid", "periodic", "hubs"]),
