@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import scipy.sparse.linalg as sla
+from scipy.spatial import Delaunay
 
 import gpusolve
 from gpusolve import Solver, gallery, rigid_body_modes
@@ -225,14 +226,18 @@ def test_near_incompressibility(device):
 
 def stretched(cells, sizes, element=None):
     """A free box of cells whose sides have these sizes, its modes, and each unknown's x."""
-    skfem, models = map(pytest.importorskip, ("skfem", "skfem.models.elasticity"))
+    skfem = pytest.importorskip("skfem")
     axes = [
         np.r_[0, np.broadcast_to(size, n).cumsum()] for n, size in zip(cells, sizes, strict=True)
     ]
     mesh = {2: skfem.MeshQuad, 3: skfem.MeshHex}[len(cells)].init_tensor(*axes)
-    element = getattr(skfem, element)() if element else mesh.elem()
+    return assembled(mesh, getattr(skfem, element)() if element else mesh.elem())
+
+
+def assembled(mesh, element):
+    skfem, models = map(pytest.importorskip, ("skfem", "skfem.models.elasticity"))
     basis = skfem.Basis(mesh, skfem.ElementVector(element), intorder=4)
-    points = basis.doflocs.T[:: len(cells)]
+    points = basis.doflocs.T[:: mesh.dim()]
     A = models.linear_elasticity(*models.lame_parameters(1, 0.3)).assemble(basis)
     return sp.csr_array(A), rigid_body_modes(points), basis.doflocs[0]
 
@@ -259,6 +264,17 @@ def test_aggregates_follow_stretched_cells(device, shape, plain, most):
     for given, bound in zip((modes[x > 0], None), most, strict=True):
         solver, _ = solved(device, A, np.ones(A.shape[0]), given, bound, rtol=1e-6)
         assert plain_steps(solver) == plain
+
+
+@not_emulated
+def test_irregular_tetrahedra_are_not_taken_for_stretched_cells(device, rng):
+    skfem, points = pytest.importorskip("skfem"), np.indices((21, 11, 11), float).reshape(3, -1)
+    is_inside = (points > 0) & (points < points.max(axis=1, keepdims=True))
+    points += is_inside * rng.uniform(-0.3, 0.3, points.shape)
+    mesh = skfem.MeshTet(points, Delaunay(points.T).simplices.T.copy())
+    K, modes, x = assembled(mesh, mesh.elem())
+    solver, _ = solved(device, K[x > 0][:, x > 0], np.ones((x > 0).sum()), modes[x > 0], 18)
+    assert plain_steps(solver) == 0
 
 
 def test_stretched_cells_with_a_penalty_and_an_update(device):

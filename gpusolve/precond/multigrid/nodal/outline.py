@@ -50,8 +50,10 @@ class Outline:
 
     def begin(self, finest: Scaled, locking: float) -> None:
         """Suits the recipe to the finest level, and takes the first step if that is stretched."""
-        is_unusual = locking > self.recipe.usual_locking
-        if is_unusual and (step := _semi_coarsen(finest, parameters.STRETCHED)):
+        is_unusual = self.recipe.may_stretch and locking > self.recipe.usual_locking
+        if is_unusual and (
+            step := _semi_coarsen(finest, parameters.STRETCHED, self.nodes.size > 2)
+        ):
             self.steps.append(step)
         self.recipe = against_locking(self.recipe, locking, is_stretched=bool(self.steps))
 
@@ -94,10 +96,12 @@ class Outline:
         return Patterns.of(graph, aggregates, sweeps) if aggregates.total else None
 
 
-def _semi_coarsen(level: Scaled, least_stretch: float) -> Patterns | None:
+def _semi_coarsen(
+    level: Scaled, least_stretch: float, may_scatter: bool = False
+) -> Patterns | None:
     """Along the stiff direction, if there is one. Smoothing P would spread it across that."""
     graph = level.A.pattern
-    if (strengths := strengths_if_stretched(level.A, least_stretch)) is None:
+    if (strengths := strengths_if_stretched(level.A, least_stretch, may_scatter)) is None:
         return None
     aggregates = aggregate(graph, strengths, parameters.STRONG_PULL, 2, graph.shape[0])
     return Patterns.of(graph, aggregates, 0) if aggregates.total else None

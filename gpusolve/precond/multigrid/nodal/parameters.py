@@ -10,7 +10,8 @@ class Recipe(NamedTuple):
     vector_sweeps: tuple[float, ...]  # on the near-null vectors
     prolongator_sweeps: tuple[float, ...]
     sweeps: tuple[float, ...]
-    usual_locking: float = 1.0  # the most of even cells; beyond it, set-up looks for stretched ones
+    usual_locking: float = 0.035  # the most that even cells have
+    may_stretch: bool = False  # whether more of it calls for a look at the cells
     finest_sweeps: tuple[float, ...] = ()  # if that level takes others
 
 
@@ -18,9 +19,9 @@ class Recipe(NamedTuple):
 # each recipe, no error grows unless the eigenvalue's estimate is too low by a further 14%.
 TWO_SWEEPS, THREE_SWEEPS = (1.15, 3.0), (1.05, 1.65, 5.0)
 # Where stiffness jumps, a threshold of 0 takes four times the iterations, and 0.06 twice the time.
-SOLID = Recipe(0.025, 2, (), (1.6,), TWO_SWEEPS, 0.022)
+SOLID = Recipe(0.025, 2, (), (1.6,), TWO_SWEEPS, usual_locking=0.022, may_stretch=True)
 # A plane body's coarse levels stay sparse under a higher threshold, and its spectrum is narrow.
-PLANE = Recipe(0.08, 2, (), (1.5,), (1.2, 3.2), 0.035)
+PLANE = Recipe(0.08, 2, (), (1.5,), (1.2, 3.2), may_stretch=True)
 # Bending needs small aggregates, which a shell can afford since its blocks do not grow with them.
 SHELL = Recipe(0.1, 1, (), (1.25,), THREE_SWEEPS)
 # Vectors such as a picture's colours are far from null where the values are known.
@@ -30,7 +31,7 @@ THIN = 12  # blocks in a mean row; a mesh of a surface has 7 or 9, and one of a 
 # Locking: thin shells, flat cells and rubber have many soft motions that are not rigid. The measure
 # is the share of a random error's square that six sweeps leave: 0.01 to 0.03 in a usual solid.
 TRIAL_SWEEPS = 6
-SOME_LOCKING, MORE_SWEEPS = 0.035, 4  # a third fewer iterations, in the same time
+MORE_SWEEPS = 4  # beyond the usual: a third fewer iterations, in the same time
 # Beyond this, sweeps only pay with a smoother prolongator, which needs large aggregates.
 LOCKING, MOST_SWEEPS = 0.065, 12
 HEADROOM = 1.12  # over the largest eigenvalue, since a long polynomial rises steeply past its range
@@ -38,6 +39,7 @@ HEADROOM = 1.12  # over the largest eigenvalue, since a long polynomial rises st
 # Stretched cells. Even linear ones have a stretch of 0.1 to 0.4, and their coarse levels up to 0.2.
 STRETCHED, STILL_STRETCHED = 0.48, 0.29
 MOST_PLAIN = 2  # levels with an unsmoothed prolongator; a third can double the iterations
+SCATTERED_PULL = 0.42  # the mean strongest one is up to 0.37 in Delaunay's tetrahedra
 STRONG_PULL = 0.6  # of the strongest; the diagonals of a flat cell have 0.25
 LEAST_PULL = 1e-6  # so that a node with no strong link can still join an aggregate
 STRETCHED_LOCKING, STRETCHED_SWEEPS = 0.1, 6  # beyond it, rubber may hide behind the stretch

@@ -30,7 +30,7 @@ def against_locking(recipe: Recipe, locking: float, is_stretched: bool) -> Recip
     if locking > parameters.LOCKING:
         sweeps = chebyshev(parameters.MOST_SWEEPS)
         return recipe._replace(reach=2, prolongator_sweeps=parameters.TWO_SWEEPS, sweeps=sweeps)
-    if locking > parameters.SOME_LOCKING:
+    if locking > recipe.usual_locking:
         return recipe._replace(sweeps=chebyshev(parameters.MORE_SWEEPS))
     return recipe
 

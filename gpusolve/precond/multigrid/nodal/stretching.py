@@ -7,13 +7,13 @@ pull: minus the mean diagonal entry of its scaled block.
 
 import numpy as np
 
-from gpusolve.precond.multigrid.nodal.parameters import LEAST_PULL
+from gpusolve.precond.multigrid.nodal.parameters import LEAST_PULL, SCATTERED_PULL
 from gpusolve.runtime import Array, Sum, kernel
 from gpusolve.sparse.pattern import entries_of
 from gpusolve.sparse.primitives.block_product import Bsr
 
 
-def strengths_if_stretched(A: Bsr, least: float) -> Array | None:
+def strengths_if_stretched(A: Bsr, least: float, may_scatter: bool) -> Array | None:
     """Each link's pull over the strongest at either end; None unless the stretch is above `least`.
 
     That is a mean node's strongest pull, plus twice all its pulls that have the other sign.
@@ -24,6 +24,9 @@ def strengths_if_stretched(A: Bsr, least: float) -> Array | None:
     device.run(find_pulls, nodes, A.blocks.shape[1], A.blocks, *arrays, sums)
     stretch, linked = sums.read()
     if not stretch > least * linked:
+        return None
+    # Irregular tetrahedra have a stretch too, but of no one direction, and mostly from one pull.
+    if may_scatter and stretch / 3 < float(strongest.sum()) < SCATTERED_PULL * linked:
         return None
     device.run(compare_pulls, nodes, *arrays)
     return pulls
