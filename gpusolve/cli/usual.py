@@ -97,12 +97,8 @@ def _solids() -> None:
         uneven = A.copy()  # which is no stencil table, unlike A
         uneven.setdiag(A.diagonal() * np.linspace(1, 1.001, A.shape[0]))
         without_zeros = uneven.multiply(abs(uneven) > 1e-12)
-        node = np.arange(len(points)).reshape(-1, shape[-1] + 1)
-        same = sp.eye_array(len(points), format="csr")
-        springs = sp.kron(
-            same[node[:, 1:].ravel()] - same[node[:, :-1].ravel()], np.eye(len(shape))
-        )
-        stretched = A + 9 * springs.T @ springs
+        lines = gallery.poisson(len(points) // (shape[-1] + 1), shape[-1] + 1, weights=(1e-9, 9))
+        stretched = A + sp.kron(lines, np.eye(len(shape)))  # stiff along the last axis
         for each in (A, uneven.tobsr((len(shape),) * 2), without_zeros, stretched):
             _solve(each, near_nullspace=rigid_body_modes(points), precond="amg")
 

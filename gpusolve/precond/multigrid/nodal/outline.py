@@ -51,9 +51,8 @@ class Outline:
     def begin(self, finest: Scaled, locking: float) -> None:
         """Suits the recipe to the finest level, and takes the first step if that is stretched."""
         is_unusual = self.recipe.may_stretch and locking > self.recipe.usual_locking
-        if is_unusual and (
-            step := _semi_coarsen(finest, parameters.STRETCHED, self.nodes.size > 2)
-        ):
+        in_space = self.nodes.size > 2
+        if is_unusual and (step := _semi_coarsen(finest, parameters.STRETCHED, in_space)):
             self.steps.append(step)
         self.recipe = against_locking(self.recipe, locking, is_stretched=bool(self.steps))
 
