@@ -68,7 +68,8 @@ class NodalHierarchy:
             A = scaled.rounded
             if not outline.steps:
                 spectrum, idle = spectrum_of(A)(), 1 - system.n / A.shape[0]
-                outline.begin(scaled, locking_of(spectrum, idle))
+                longest_row = system.statistics.facts.longest_row
+                outline.begin(scaled, locking_of(spectrum, idle), longest_row)
                 finest_largest = spectrum.largest
             step = outline.step(scaled, depth)
             if depth == len(self.levels):

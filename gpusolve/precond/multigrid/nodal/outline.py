@@ -12,7 +12,7 @@ from gpusolve.precond.multigrid.nodal.aggregation import aggregate
 from gpusolve.precond.multigrid.nodal.finest import graph_of
 from gpusolve.precond.multigrid.nodal.recipes import against_locking, recipe_for
 from gpusolve.precond.multigrid.nodal.relaxation import needs_more_vectors
-from gpusolve.precond.multigrid.nodal.stretching import strengths_if_stretched
+from gpusolve.precond.multigrid.nodal.stretching import Pulls
 from gpusolve.precond.multigrid.nodal.transfer import Patterns, Scaled
 from gpusolve.precond.multigrid.parameters import LARGE_DENSE, SMALL_DENSE
 from gpusolve.runtime import Array
@@ -32,6 +32,7 @@ class Outline:
     are_given: bool
     recipe: parameters.Recipe
     steps: list[Patterns | None] = field(default_factory=list)  # from each level to the next
+    stretch: float = 0.0  # of the finest level, if it was semi-coarsened
 
     @property
     def dense_limit(self) -> int:
@@ -48,12 +49,13 @@ class Outline:
         first = self.steps[0] if self.plain_steps else None
         return bool(first and self.nodes.total >= parameters.ACROSS_LONG_CELLS * first.R.shape[0])
 
-    def begin(self, finest: Scaled, locking: float) -> None:
+    def begin(self, finest: Scaled, locking: float, longest_row: float) -> None:
         """Suits the recipe to the finest level, and takes the first step if that is stretched."""
-        is_unusual = self.recipe.may_stretch and locking > self.recipe.usual_locking
-        in_space = self.nodes.size > 2
-        if is_unusual and (step := _semi_coarsen(finest, parameters.STRETCHED, in_space)):
-            self.steps.append(step)
+        if self.recipe.may_stretch and locking > self.recipe.usual_locking:
+            pulls, size = Pulls(finest.A), self.nodes.size
+            is_stretched = pulls.show_stretched_cells(locking, longest_row / size, size > 2)
+            if is_stretched and (step := _semi_coarsen(pulls)):
+                self.steps, self.stretch = [step], pulls.stretch
         self.recipe = against_locking(self.recipe, locking, is_stretched=bool(self.steps))
 
     def step(self, level: Scaled, depth: int) -> Patterns | None:
@@ -84,9 +86,10 @@ class Outline:
         rows = graph.shape[0] * (self.count if depth else self.nodes.size)
         if depth and rows <= self.dense_limit:
             return None
-        may_go_on = 0 < depth == self.plain_steps < parameters.MOST_PLAIN
-        if may_go_on and (step := _semi_coarsen(level, parameters.STILL_STRETCHED)):
-            return step
+        if 0 < depth == self.plain_steps < parameters.MOST_PLAIN:
+            pulls, least = Pulls(level.A), min(parameters.STILL_STRETCHED, self.stretch / 2)
+            if pulls.stretch > least and (step := _semi_coarsen(pulls)):
+                return step
         # What semi-coarsening leaves may be a plate, and bending needs small aggregates.
         reach = 1 if self.plain_steps else 2 if depth else self.recipe.reach
         threshold, most = self.recipe.strong / 2**depth, parameters.MOST_KEPT * rows / self.count
@@ -95,14 +98,10 @@ class Outline:
         return Patterns.of(graph, aggregates, sweeps) if aggregates.total else None
 
 
-def _semi_coarsen(
-    level: Scaled, least_stretch: float, may_scatter: bool = False
-) -> Patterns | None:
-    """Along the stiff direction, if there is one. Smoothing P would spread it across that."""
-    graph = level.A.pattern
-    if (strengths := strengths_if_stretched(level.A, least_stretch, may_scatter)) is None:
-        return None
-    aggregates = aggregate(graph, strengths, parameters.STRONG_PULL, 2, graph.shape[0])
+def _semi_coarsen(pulls: Pulls) -> Patterns | None:
+    """Along the stiff direction. Smoothing P would spread it across that."""
+    graph = pulls.graph
+    aggregates = aggregate(graph, pulls.strengths(), parameters.STRONG_PULL, 2, graph.shape[0])
     return Patterns.of(graph, aggregates, 0) if aggregates.total else None
 
 

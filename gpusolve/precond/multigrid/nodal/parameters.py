@@ -40,6 +40,9 @@ HEADROOM = 1.12  # over the largest eigenvalue, since a long polynomial rises st
 STRETCHED, STILL_STRETCHED = 0.48, 0.29
 MOST_PLAIN = 2  # levels with an unsmoothed prolongator; a third can double the iterations
 SCATTERED_PULL = 0.42  # the mean strongest one is up to 0.37 in Delaunay's tetrahedra
+# Long tetrahedra cut from boxes have little stretch, but a pull of 0.29 where even ones have 0.2.
+LONG_PULL, REGULAR_TETRAHEDRA = 0.27, 19  # the second is the most blocks in one of their rows
+LOCKING_PER_STRETCH = 0.05  # stretched quadratic cells have up to 0.04, and rubber has more
 STRONG_PULL = 0.6  # of the strongest; the diagonals of a flat cell have 0.25
 LEAST_PULL = 1e-6  # so that a node with no strong link can still join an aggregate
 STRETCHED_LOCKING, STRETCHED_SWEEPS = 0.1, 6  # beyond it, rubber may hide behind the stretch
@@ -83,7 +86,7 @@ LEAST_FOR_LOAD = 1e-9  # eigenvalue; under a load, a softer motion would hide al
 SLENDER = 2e-3  # the share of its stiffness that the softest motion keeps, once it may rotate
 # Unsmoothed levels overrate that share. Only those across long cells, whose aggregates have so many
 # nodes, can afford more vectors in doubt.
-SLENDER_IF_LONG, ACROSS_LONG_CELLS = 1e-2, 6
+SLENDER_IF_LONG, ACROSS_LONG_CELLS = 1e-2, 5.5
 
 # Without components either
 SWEEPS_SIEVE = Sieve(0.02, 36)
