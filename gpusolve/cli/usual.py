@@ -14,6 +14,7 @@ import scipy.sparse as sp
 
 from gpusolve import Solver, eigenpairs, gallery, linalg, rigid_body_modes
 
+SOLIDS = (100, 50), (30, 12, 12)
 MPI_SECONDS = 600  # a launcher may wait for ever for a cluster's nodes
 ON_EACH_RANK = "from gpusolve.cli.usual import solve_over_ranks; solve_over_ranks()"
 
@@ -92,15 +93,20 @@ def _eigenpairs() -> None:
 
 
 def _solids() -> None:
-    for shape in ((100, 50), (30, 12, 12)):
+    for shape in SOLIDS:
         A, points = gallery.solid(*shape)
         uneven = A.copy()  # which is no stencil table, unlike A
         uneven.setdiag(A.diagonal() * np.linspace(1, 1.001, A.shape[0]))
         without_zeros = uneven.multiply(abs(uneven) > 1e-12)
-        lines = gallery.poisson(len(points) // (shape[-1] + 1), shape[-1] + 1, weights=(1e-9, 9))
-        stretched = A + sp.kron(lines, np.eye(len(shape)))  # stiff along the last axis
-        for each in (A, uneven.tobsr((len(shape),) * 2), without_zeros, stretched):
+        for each in (A, uneven.tobsr((len(shape),) * 2), without_zeros, _stretched(A, shape)):
             _solve(each, near_nullspace=rigid_body_modes(points), precond="amg")
+
+
+def _stretched(solid: Any, shape: tuple[int, ...]) -> Any:
+    """With springs along the last axis. Far stiffer ones would hide its nodes."""
+    length = shape[-1] + 1
+    lines = gallery.poisson(solid.shape[0] // len(shape) // length, length, weights=(1e-9, 30))
+    return solid + sp.kron(lines, np.eye(len(shape)))
 
 
 def _start_ranks() -> str | None:

@@ -14,6 +14,7 @@ from scipy.spatial import Delaunay
 
 import gpusolve
 from gpusolve import Solver, gallery, rigid_body_modes
+from gpusolve.cli import usual
 from gpusolve.precond.multigrid.nodal import Outline, parameters
 from gpusolve.sparse.graph import renumbering
 from tests.conftest import has_gpu
@@ -224,21 +225,22 @@ def test_near_incompressibility(device):
     solved(device, A, np.ones(A.shape[0]), None, 110, rtol=1e-6)
 
 
-def stretched(cells, sizes, element=None):
+def stretched(cells, sizes, element=None, poisson_ratio=0.3):
     """A free box of cells whose sides have these sizes, its modes, and each unknown's x."""
     skfem = pytest.importorskip("skfem")
     axes = [
         np.r_[0, np.broadcast_to(size, n).cumsum()] for n, size in zip(cells, sizes, strict=True)
     ]
-    mesh = {2: skfem.MeshQuad, 3: skfem.MeshHex}[len(cells)].init_tensor(*axes)
-    return assembled(mesh, getattr(skfem, element)() if element else mesh.elem())
+    element = element or {2: "Quad1", 3: "Hex1"}[len(cells)]
+    mesh = getattr(skfem, f"Mesh{element.rstrip('P12')}").init_tensor(*axes)
+    return assembled(mesh, getattr(skfem, f"Element{element}")(), poisson_ratio)
 
 
-def assembled(mesh, element):
+def assembled(mesh, element, poisson_ratio=0.3):
     skfem, models = map(pytest.importorskip, ("skfem", "skfem.models.elasticity"))
     basis = skfem.Basis(mesh, skfem.ElementVector(element), intorder=4)
     points = basis.doflocs.T[:: mesh.dim()]
-    A = models.linear_elasticity(*models.lame_parameters(1, 0.3)).assemble(basis)
+    A = models.linear_elasticity(*models.lame_parameters(1, poisson_ratio)).assemble(basis)
     return sp.csr_array(A), rigid_body_modes(points), basis.doflocs[0]
 
 
@@ -253,10 +255,13 @@ def plain_steps(solver):
         (((24, 24, 4), (1, 1, 0.1)), 2, (23, 25)),
         (((50, 7, 7), (5, 1, 1)), 2, (24, 55)),
         (((80, 80), [np.geomspace(0.02, 2, 80)] * 2), 2, (28, 27)),
-        (((40, 40), (8, 1), "ElementQuad2"), 2, (31, 32)),
+        (((40, 40), (8, 1), "Quad2"), 2, (31, 32)),
+        (((40, 7, 7), (8, 1, 1), "TetP1"), 2, (28, 31)),
+        (((100, 3, 3), (4, 1, 1)), 2, (18, 32)),
         (((80, 80), (1, 1)), 0, (15, 22)),
+        (((50, 20), (1, 1), "Quad2", 0.49), 0, (34, 47)),
     ],
-    ids=["flat", "long", "graded", "quadratic", "even"],
+    ids=["flat", "long", "graded", "quadratic", "tetrahedra", "thin", "even", "quadratic rubber"],
 )
 def test_aggregates_follow_stretched_cells(device, shape, plain, most):
     K, modes, x = stretched(*shape)
@@ -264,6 +269,14 @@ def test_aggregates_follow_stretched_cells(device, shape, plain, most):
     for given, bound in zip((modes[x > 0], None), most, strict=True):
         solver, _ = solved(device, A, np.ones(A.shape[0]), given, bound, rtol=1e-6)
         assert plain_steps(solver) == plain
+
+
+@not_emulated
+@pytest.mark.parametrize("shape", usual.SOLIDS)
+def test_warming_reaches_stretched_cells(device, shape):
+    A, points = gallery.solid(*shape)
+    A, modes = usual._stretched(A, shape), rigid_body_modes(points)
+    assert plain_steps(Solver(A, near_nullspace=modes, precond="amg", device=device.name))
 
 
 @not_emulated
