@@ -22,7 +22,7 @@ class Bodies:
     def __init__(self, A: Matrix) -> None:
         self.device = device = A.device
         self.labels, total, _ = components(device, A.pattern.entries(), A.values, True, None)
-        self.count = device.download(total).item()
+        self.count = device.download(total).item(0)
         if self.count > 1:
             self._members = Matrix.csr(group(device, self.labels, self.count), None)
 

@@ -32,10 +32,10 @@ class NullSpace(NamedTuple):
 
 def constant_on(device: Device, parts: Components) -> NullSpace | None:
     """The constants on each labelled component."""
-    count = device.download(parts.total).item()
+    count, any_grounded = device.download(parts.total).tolist()
     if count == 0:
         return None
-    if count == 1 and int(parts.labels.min()) == 0:
+    if count == 1 and not any_grounded:
         return NullSpace(AlongVectors(device, [None]), None, given=False)
     return NullSpace(WithinComponents(device, parts.labels, count, None), None, given=False)
 

@@ -78,3 +78,16 @@ KERNEL invert_diagonal(Index n, const W* diagonal, const double* others_size, do
         inverse[i] = W(scale) / d;
     }
 }
+
+template <class W>
+KERNEL mark_penalty_rows(Index n, const W* diagonal, const double* others_size, bool* marks) {
+    for (Index i : my_items(n)) marks[i] = magnitude(diagonal[i]) / PENALTY > others_size[i];
+}
+
+template <class W>
+KERNEL count_coupled(Index n, const W* diagonal, const double* others_size, double coupling,
+                     Sum<double, 1> result) {
+    int count = 0;
+    for (Index i : my_items(n)) count += others_size[i] > coupling * magnitude(diagonal[i]);
+    result.finish(count);
+}

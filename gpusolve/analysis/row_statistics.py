@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpusolve.analysis.rounding import DOUBLE, LONG_SUM, SINGLE, Rounding
-from gpusolve.runtime import Array, Max, kernel, numpy_form, wide
+from gpusolve.runtime import Array, Max, Sum, kernel, numpy_form, wide
 from gpusolve.runtime.forks import cached_property
 from gpusolve.runtime.reduction import Peers, reducing_over
 from gpusolve.sparse.matrix import Matrix
@@ -121,7 +121,15 @@ class RowStatistics:
     @cached_property
     def penalty_rows(self) -> Array:
         diagonal, others_size, _ = self.rows
-        return abs(diagonal) / PENALTY > others_size
+        marks = self._device.empty(diagonal.size, bool)
+        self._device.run(mark_penalty_rows, marks.size, diagonal, others_size, marks)
+        return marks
+
+    def share_coupled_over(self, coupling: float) -> float:
+        """Of the rows, those whose other entries outweigh the diagonal by more than this."""
+        (diagonal, others_size, _), count = self.rows, Sum(self._device)
+        self._device.run(count_coupled, diagonal.size, diagonal, others_size, coupling, count)
+        return float(count.read()[0] / max(diagonal.size, 1))
 
 
 @kernel()
@@ -230,3 +238,21 @@ def invert_diagonal(
 @numpy_form(invert_diagonal)
 def _(n: int, diagonal: Array, others_size: Array, scale: float, inverse: Array) -> None:
     inverse[:] = scale / np.select([diagonal != 0, others_size > 0], [diagonal, others_size], scale)
+
+
+@kernel(elementwise=True)
+def mark_penalty_rows(
+    start: int, stop: int, diagonal: Array, others_size: Array, marks: Array
+) -> None:
+    for i in range(start, stop):
+        marks[i] = abs(diagonal[i]) / PENALTY > others_size[i]
+
+
+@kernel(elementwise=True)
+def count_coupled(
+    start: int, stop: int, diagonal: Array, others_size: Array, coupling: float
+) -> float:
+    count = 0.0
+    for i in range(start, stop):
+        count += others_size[i] > coupling * abs(diagonal[i])
+    return count

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple, cast
 
+from gpusolve.analysis.projection import Projection
 from gpusolve.analysis.system import MatrixSystem, System
 from gpusolve.blas.level1.norm import norm
 from gpusolve.blas.level1.updates import combine, multiply
@@ -35,7 +36,15 @@ class Criterion:
             self.weights, self.b_monitored = None, self.b_norm
 
         self._is_rounded = bool(left and left.is_rounded)
-        self._allow_for(self._outside_range(b) if self.b_norm else 0.0)
+        self._allow_for(0.0)
+        self._reducible_b = self._split(b) if self._project_b else b
+
+    def _split(self, r: Array) -> Array:
+        """Returns r's part in the range of A, and allows for the rest."""
+        inside, outside = cast(Projection, self._project_b)(r), self._device.empty(r.size, r.dtype)
+        self._device.run(combine, r.size, -1.0, inside, r, outside)
+        self._allow_for(norm(self._device, outside))
+        return inside
 
     def _allow_for(self, outside: float) -> None:
         """`outside` is the norm of the residual's part that no x in the range can reduce."""
@@ -51,7 +60,7 @@ class Criterion:
 
     def measure(self, x: Array | None) -> tuple[Residual, Array]:
         """The true residual of x (None is zero), and its reducible part."""
-        r, whole = self._b, self.b_norm
+        r, whole = self._reducible_b, self.b_norm
         if x is not None:
             r = self._device.empty(r.size, r.dtype)
             self._A.residual(x := x.astype(r.dtype, copy=False), self._b, r)
@@ -60,12 +69,10 @@ class Criterion:
                 sum_exactly(cast(MatrixSystem, self._system), x, self._b, r, self.b_norm)
                 whole = norm(self._device, r)
             if self._is_rounded:  # then A·x reaches a little outside the range too
-                self._allow_for(self._outside_range(r))
-        reducible = whole
-        if self._project_b is not None:
-            r = r.copy() if x is None else r
-            self._project_b.in_place(r)
-            reducible = norm(self._device, r)
+                r = self._split(r)
+            elif self._project_b:
+                self._project_b.in_place(r)
+        reducible = norm(self._device, r) if self._project_b else whole
         monitored = self._monitored_norm(r, reducible)
         excess = reducible / self._reducible_target
         if self._consistent:  # then the whole residual decides, and the rest only sets the aim
@@ -84,26 +91,19 @@ class Criterion:
         return before.reducible / after.reducible if after.reducible else math.inf
 
     def _monitored_norm(self, r: Array, plain_norm: float) -> float:
-        if self.weights is None:
-            return plain_norm
-        weighted = self._device.empty(r.size, r.dtype)
-        self._device.run(multiply, r.size, self.weights, r, weighted)
-        return norm(self._device, weighted)
+        return plain_norm if self.weights is None else self._weighted_norm(self.weights, r)
 
-    def _outside_range(self, b: Array) -> float:
-        if self._project_b is None:
-            return 0.0
-        outside = self._project_b(b)
-        self._device.run(combine, b.size, -1.0, outside, b, outside)
-        return norm(self._device, outside)
+    def _weighted_norm(self, weights: Array, r: Array) -> float:
+        weighted = self._device.empty(r.size, r.dtype)
+        self._device.run(multiply, r.size, weights, r, weighted)
+        return norm(self._device, weighted)
 
     def _penalty_weights(self, system: System) -> Array | None:
         """Where penalty rows dominate ‖b‖, the test must also hold with each row scaled."""
         if not isinstance(system, MatrixSystem) or not system.statistics.facts.penalty_row:
             return None
-        if norm(self._device, system.statistics.penalty_rows * self._b) <= self.b_norm / 2:
-            return None
-        return system.row_weights
+        share = self._weighted_norm(system.statistics.penalty_rows, self._b)
+        return system.row_weights if share > self.b_norm / 2 else None
 
     def finite_norm(self, vector: Array, name: str) -> float:
         size = norm(self._device, vector)

@@ -123,8 +123,7 @@ def _is_definite_inside(system: MatrixSystem) -> bool:
 def _is_nearly_laplacian(system: MatrixSystem) -> bool:
     if system.statistics.facts.missing_diagonal:
         return False
-    diagonal, others_size, _ = system.statistics.rows
-    return int((others_size > NEARLY_LAPLACIAN * abs(diagonal)).sum()) <= FEW_ROWS * system.n
+    return system.statistics.share_coupled_over(NEARLY_LAPLACIAN) <= FEW_ROWS
 
 
 def _is_well_connected(system: MatrixSystem) -> bool:

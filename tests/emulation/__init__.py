@@ -49,7 +49,8 @@ class DeviceNumpy:
     def empty(self, shape, dtype):
         """Poisoned, so that reading memory that nothing wrote shows."""
         array = np.empty(shape, dtype)
-        array.fill(np.nan if array.dtype.kind in "fc" else np.iinfo(dtype).max - 1)
+        kind = array.dtype.kind
+        array.fill(np.nan if kind in "fc" else kind == "b" or np.iinfo(dtype).max - 1)
         return array.view(DeviceArray)
 
 

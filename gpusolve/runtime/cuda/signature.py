@@ -27,6 +27,7 @@ _CUDA_TYPES = {
     np.dtype("float64"): "double",
     np.dtype("complex64"): "Complex<float>",
     np.dtype("complex128"): "Complex<double>",
+    np.dtype("bool"): "bool",
     np.dtype("int8"): "signed char",
     np.dtype("uint8"): "unsigned char",
     np.dtype("uint16"): "unsigned short",

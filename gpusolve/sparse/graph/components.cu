@@ -4,7 +4,7 @@
 #include "sparse/primitives/scan.cuh"
 
 struct Forest {
-    int *count, *parent, *grounded, *before;
+    int *total, *parent, *grounded, *before;
 };
 
 // Halves the path as it goes. What a thread reads or writes may be stale, but is an ancestor still.
@@ -58,10 +58,11 @@ KERNEL find_components(Index n, Index rows, Entries A, const V* values, bool sym
     flatten(rows, parent, barrier);
     for (Index i : my_items(rows)) {
         const int root = labels[i] = parent[i];
-        if (row_sums && row_sums[i] != W(0) && !forest.grounded[root]) forest.grounded[root] = 1;
+        if (row_sums && row_sums[i] != W(0) && !forest.grounded[root])
+            forest.grounded[root] = forest.total[1] = 1;
     }
     barrier.wait();
     auto chosen = [&](Index i) { return firsts[i] = parent[i] == i && !forest.grounded[i]; };
     const int count = number_by_leader(rows, chosen, forest.before, labels, barrier);
-    if (thread_index() == 0) *forest.count = count;
+    if (thread_index() == 0) *forest.total = count;
 }

@@ -22,7 +22,7 @@ find_components = gpu_kernel(__file__, "find_components")
 
 class Components(NamedTuple):
     labels: Array  # from 0 upwards, or -1
-    total: Array  # their number, left on the device so that nobody need wait for it
+    total: Array  # their number, and 1 if any is -1; on the device, so that nobody need wait
     firsts: Array  # 1 at the first row of each component that has a label
 
 
@@ -37,7 +37,7 @@ def components(
     grounded = np.zeros(n, bool) if row_sums is None else row_sums != 0
     device.run(_label_by_root, n, parent, grounded, labels)
     count = number_by_leader(labels, ranks := parent)
-    return Components(labels, np.array([count]), np.sign(ranks, out=ranks))
+    return Components(labels, np.array([count, grounded.any()]), np.sign(ranks, out=ranks))
 
 
 @cpu_kernel
@@ -101,12 +101,12 @@ def _(
 ) -> Components:
     n = entries.indptr.size - 1
     labels, firsts = device.empty(n, np.int32), device.empty(n, np.int32)
-    work = workspace(device, "Forest", 4, 4 * n, 4 * n, 4 * n + 4)
+    work = workspace(device, "Forest", 8, 4 * n, 4 * n, 4 * n + 4)
     graph = (n, device.struct(entries), values, symmetric, row_sums)
     device.run(
         find_components, max(n, values.size), *graph, labels, firsts, work.arrays, work.barrier
     )
-    return Components(labels, device.part(work.memory, 0, 1), firsts)
+    return Components(labels, device.part(work.memory, 0, 2), firsts)
 
 
 @components.register
@@ -128,4 +128,4 @@ def _(
     first_rows = np.unique(parts, return_index=True)[1]
     firsts[first_rows[is_kept]] = 1
     labels = np.where(is_kept, firsts.cumsum()[first_rows] - 1, -1).astype(np.int32)
-    return Components(labels[parts], np.array([is_kept.sum()]), firsts)
+    return Components(labels[parts], np.array([is_kept.sum(), not is_kept.all()]), firsts)
