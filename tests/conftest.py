@@ -111,5 +111,6 @@ def rng():
 
 @pytest.fixture
 def aggregation(monkeypatch):
-    """Even grids are the handiest matrices, but would be coarsened by their geometry."""
+    """Grids are the handiest matrices, but would be coarsened by their geometry."""
     monkeypatch.setattr(GridCoarsener, "finest", lambda self, A: A)
+    monkeypatch.setattr(GridCoarsener, "uneven_grid", lambda self, A, depth: None)

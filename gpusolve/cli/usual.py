@@ -125,7 +125,7 @@ def solve_over_ranks() -> None:
     from gpusolve import mpi
 
     comm = MPI.COMM_WORLD
-    for A in (gallery.poisson(64, 64, 64), gallery.mesh(20_000)):
+    for A in (gallery.poisson(64, 64, 64), gallery.jumps(40), gallery.mesh(20_000)):
         first, last = (A.shape[0] * rank // comm.size for rank in (comm.rank, comm.rank + 1))
         with mpi.Solver(A[first:last]) as solver:
             solver.solve(np.ones(last - first))

@@ -22,6 +22,17 @@ from gpusolve.sparse.formats.stencil import FEWEST_ROWS, filled_diagonals, offse
 from gpusolve.sparse.matrix import Matrix
 
 
+def grid_of(block: Laplacian, coupling: Coupling) -> Grid | None:
+    """The grid whose diagonals are those of the whole matrix, if there is one."""
+    rows, places, _ = coupling.entries()
+    outer, n = coupling.halo[places] - coupling.first - rows, int(coupling.starts[-1])
+    found = offsets_of(block.pattern), np.unique(outer)[:MOST_DIAGONALS].tolist()
+    inner, beyond = zip(*coupling.ranks.comm.allgather(found), strict=True)
+    if None in inner or n < FEWEST_ROWS:
+        return None
+    return Grid.behind(sorted(set().union(*inner, *beyond)), n)
+
+
 class RankStencil(NamedTuple):
     own: Stencil  # the rank's rows of the whole grid
     ranks: Ranks
@@ -36,19 +47,10 @@ class RankStencil(NamedTuple):
         return self.grid.n
 
     @classmethod
-    def of(cls, block: Laplacian, coupling: Coupling, sign: float, finest: Any) -> Self | None:
-        """The matrix as a stencil, if its diagonals are those of a grid."""
+    def of(cls, block: Laplacian, coupling: Coupling, grid: Grid, sign: float, finest: Any) -> Self:
         ranks, device, starts = coupling.ranks, coupling.ranks.device, coupling.starts
         rows, places, entries = coupling.entries()
-        outer = coupling.halo[places] - coupling.first - rows
-        found = offsets_of(block.pattern), np.unique(outer)[:MOST_DIAGONALS].tolist()
-        inner, beyond = zip(*ranks.comm.allgather(found), strict=True)
-        if None in inner or starts[-1] < FEWEST_ROWS:
-            return None
-        offsets = sorted(set().union(*inner, *beyond))
-        grid = Grid.behind(offsets, int(starts[-1]))
-        if grid is None:
-            return None
+        outer, offsets = coupling.halo[places] - coupling.first - rows, grid.offsets
         values = filled_diagonals(block.pattern, block.values, offsets).values
         where = device.upload(np.searchsorted(offsets, outer)), device.upload(rows)
         values[where] = device.upload(entries.astype(values.dtype))

@@ -8,10 +8,12 @@ import scipy.sparse as sp
 
 from gpusolve.mpi.coupling import Coupling
 from gpusolve.mpi.embedding import share_of_box
-from gpusolve.mpi.grid import RankStencil
+from gpusolve.mpi.grid import RankStencil, grid_of
 from gpusolve.mpi.matrix import GatheredMatrix, RankMatrix
 from gpusolve.mpi.system import RankSystem
 from gpusolve.precond.multigrid.grid import GridCoarsener
+from gpusolve.precond.multigrid.grid.boxes import in_boxes
+from gpusolve.precond.multigrid.grid.geometry import Grid
 from gpusolve.precond.multigrid.hierarchy import Parts
 from gpusolve.precond.multigrid.laplacian import Laplacian
 from gpusolve.precond.multigrid.pairwise.aggregates import Aggregates
@@ -55,7 +57,11 @@ class RankCoarsener(GridCoarsener):
         return super().finest(RankLaplacian(A, self._coupling))
 
     def as_stencil(self, A: RankLaplacian) -> RankStencil | None:
-        return RankStencil.of(*A, self.sign, A)
+        grid = self.grid_of(A)
+        return grid and RankStencil.of(*A, grid, self.sign, A)
+
+    def grid_of(self, A: RankLaplacian) -> Grid | None:
+        return grid_of(*A)
 
     def embedded(self, A: RankLaplacian) -> RankStencil | None:
         share = share_of_box(*A, self.sign)
@@ -71,7 +77,9 @@ class RankCoarsener(GridCoarsener):
             return super().coarsen(A, depth)
         ranks, device = self._ranks, self._device
         share = self.small_enough * A.block.n // max(A.n, 1)
-        graph = self.aggregate(A.whole_rows(), share, depth, A.coupling.first > 0)
+        rows, first, grid = A.whole_rows(), A.coupling.first, self.uneven_grid(A, depth)
+        boxes = grid and in_boxes(rows, grid, self.sign, first)
+        graph = boxes or self.aggregate(rows, share, depth, first > 0)
         starts = ranks.starts(graph.size.size)
         if not self.is_gain(A.n, starts[-1]):
             return []

@@ -56,6 +56,10 @@ STRONGEST_LONG = 12.0  # times the usual link; at 30, aggregation takes fewer it
 CELL_RESISTANCE = 0.2
 MOST_GRID_LINKS = 12  # of a row, with long ones
 
+# Uneven grids
+WEAKEST_IN_BOX = 0.5  # of a merge's weight on an even grid, which is one over the number of axes
+FEWEST_IN_BOX = 3.0  # rows of the mean aggregate; with fewer, matching's levels are cheaper
+
 # Anisotropy under aggregation
 LEAST_SHARE, CHAIN_SHARE = 0.3, 0.5  # of a row, on a link of a chain; a square grid's have 0.25
 LONGEST_PIECE = 4  # of a chain, after two passes

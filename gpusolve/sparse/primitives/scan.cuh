@@ -61,7 +61,7 @@ __device__ int number_by_leader(Index n, Chosen chosen, int* before, int* leader
     scan(n, chosen, before, barrier);
     for (Index i : my_items(n)) {
         const int leader = leaders[i];
-        leaders[i] = before[leader + 1] > before[leader] ? before[leader] : -1;
+        leaders[i] = leader >= 0 && before[leader + 1] > before[leader] ? before[leader] : -1;
     }
     return before[n];
 }

@@ -1,9 +1,10 @@
-"""Coarsens an even grid by its geometry, with no matching, and anything else by aggregation."""
+"""Coarsens a grid by its geometry where its coefficients allow, and anything else by matching."""
 
 from typing import Any
 
 from gpusolve.analysis.system import MatrixSystem
 from gpusolve.precond.multigrid.fused import FusedCoarsener
+from gpusolve.precond.multigrid.grid.boxes import in_boxes
 from gpusolve.precond.multigrid.grid.embedding.box import embedding_of, in_its_box
 from gpusolve.precond.multigrid.grid.embedding.transfer import ThroughBox
 from gpusolve.precond.multigrid.grid.evenness import as_even
@@ -40,12 +41,13 @@ class GridCoarsener(FusedCoarsener):
 
     def as_stencil(self, A: Any) -> Any:
         """None unless its diagonals are those of a grid."""
-        if A.stencil is None:
+        if (grid := self.grid_of(A)) is None:
             return None
-        values, row_class, _, offsets = A.stencil
-        grid = Grid.behind(list(offsets[: len(values)]), A.n)
-        fine = (values, A.row_sums, row_class, None, A)
-        return grid and Stencil(A.pattern.device, grid, (), self.sign, *fine)
+        fine = (A.stencil.values, A.row_sums, A.stencil.row_class, None, A)
+        return Stencil(A.pattern.device, grid, (), self.sign, *fine)
+
+    def grid_of(self, A: Any) -> Grid | None:
+        return A.stencil and Grid.behind(list(A.stencil.offsets[: len(A.stencil.values)]), A.n)
 
     def embedded(self, A: Any) -> Any:
         """None unless it goes back into a box."""
@@ -55,9 +57,14 @@ class GridCoarsener(FusedCoarsener):
     def if_even(self, A: Any) -> Any:
         return as_even(A)
 
+    def uneven_grid(self, A: Any, depth: int) -> Grid | None:
+        """The grid of a level that is to be aggregated, if boxes are worth trying."""
+        return self.grid_of(A) if depth == 0 and self._settings.is_symmetric else None
+
     def coarsen(self, A: Any, depth: int) -> list[tuple[Transfer, Any]]:
         if not isinstance(A, Stencil):
-            return super().coarsen(A, depth)
+            graph = (grid := self.uneven_grid(A, depth)) and in_boxes(A, grid, self.sign)
+            return self.steps(A, graph) if graph else super().coarsen(A, depth)
         grids = A.device, A.grid, A.coarser(), A.free
         if A.embedding:
             transfer: Transfer = ThroughBox(*grids, *A.embedding[1:], needs_revisit=A.needs_revisit)

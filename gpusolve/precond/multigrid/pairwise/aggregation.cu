@@ -8,6 +8,16 @@ plan_pass(Index n, Graph<V> graph, double sign, bool symmetric, Index origin, in
     plan(graph, Rule{sign, symmetric, unsigned(origin)}, labels, matching, pass, barrier);
 }
 
+// The same for rows whose leaders are known, which become their labels.
+template <class V>
+KERNEL_OF(BLOCK, 4)
+plan_by_leaders(Index n, Graph<V> graph, int* labels, Pass pass, Barrier barrier) {
+    expand_rows_into(graph.rows, graph.A.indptr, graph.A.rows);
+    auto leads = [&](Index i) { return labels[i] == i; };
+    const int count = number_by_leader(graph.rows, leads, pass.tables.starts, labels, barrier);
+    plan_merge(graph.rows, graph.A, labels, count, pass, barrier);
+}
+
 template <class V, class W>
 KERNEL_OF(BLOCK, 4)
 finish_pass(Index n, Graph<V> graph, const int* labels, Pass pass, int* indptr, int* indices,

@@ -19,25 +19,32 @@ struct Pass {
     Tables tables;
 };
 
+// For rows with these `count` labels. Calls visit(k, counts) for each entry.
+template <class Visit = Ignore>
+__device__ void plan_merge(Index rows, Entries A, const int* labels, int count, Pass pass,
+                           Barrier barrier, Visit visit = {}) {
+    for (Index i : my_items(rows))
+        if (labels[i] < 0) pass.summary->drops_rows = 1;
+    const Crossings pairs = {{rows, A.indptr[rows], labels}, A};
+    const int found = fill_tables(pairs, count, pass.tables, barrier, visit);
+    if (thread_index() == 0) {
+        pass.summary->rows = count, pass.summary->entries = found;
+        pass.summary->any_long = *pass.tables.any_long;
+    }
+}
+
 // graph.A.rows is only room: this fills it.
 template <class V>
 __device__ void plan(Graph<V> graph, Rule rule, int* labels, Matching matching, Pass pass,
                      Barrier barrier) {
     const Entries A = graph.A;
     const int count = match_rows(graph, rule, labels, matching, barrier);
-    for (Index i : my_items(graph.rows))
-        if (labels[i] < 0) pass.summary->drops_rows = 1;
-    const Crossings pairs = {{graph.rows, A.indptr[graph.rows], labels}, A};
     double cut = 0;
-    const int found = fill_tables(pairs, count, pass.tables, barrier, [&](int k, bool counts) {
+    plan_merge(graph.rows, A, labels, count, pass, barrier, [&](int k, bool counts) {
         const double share = magnitude(graph.values[k]) * matching.inverse_size[A.rows[k]];
         cut += counts ? share : 0;
     });
     add_over_grid((unsigned long long)(cut * CUT_UNIT), &pass.summary->cut);
-    if (thread_index() == 0) {
-        pass.summary->rows = count, pass.summary->entries = found;
-        pass.summary->any_long = *pass.tables.any_long;
-    }
 }
 
 // Sends each index that is not negative through a map.

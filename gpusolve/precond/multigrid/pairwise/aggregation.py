@@ -1,7 +1,8 @@
 """One pass of aggregation: match the rows of a graph, and merge each match into one row."""
 
+from collections.abc import Callable
 from functools import singledispatch
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from gpusolve.runtime import Array, Device, Gpu, cpu_kernel, gpu_kernel, wide, w
 from gpusolve.runtime.cuda.signature import cuda_type
 from gpusolve.sparse.pattern import Entries
 from gpusolve.sparse.primitives.grouping import table_sizes
+from gpusolve.sparse.primitives.leaders import number_by_leader
 
 CUT_UNIT = 2.0**24  # shares add as integers, so in any order
 
 plan_pass = gpu_kernel(__file__, "plan_pass")
+plan_by_leaders = gpu_kernel(__file__, "plan_by_leaders")
 finish_pass = gpu_kernel(__file__, "finish_pass")
 
 
@@ -39,12 +42,21 @@ def pair_up(device: Device, graph: Graph, sign: float, symmetric: bool, origin: 
 
     `origin` is a row that begins a plane, if the graph is a grid's.
     """
-    entries, values, size = Entries(graph.indptr, graph.indices, None), graph.values, graph.size
-    labels, count = match(device, entries, values, size, sign, symmetric, origin)
-    merged = contract((graph.indptr, graph.indices, values, size), labels, count)
+    entries, rule = Entries(graph.indptr, graph.indices, None), (sign, symmetric, origin)
+    return _contracted(device, graph, *match(device, entries, graph.values, graph.size, *rule))
+
+
+@singledispatch
+def merge(device: Device, graph: Graph, leaders: Array) -> Graph:
+    """As `pair_up`, but each row goes with its leader, or is left out by -1. It takes them over."""
+    return _contracted(device, graph, leaders, number_by_leader(leaders, np.empty_like(leaders)))
+
+
+def _contracted(device: Device, graph: Graph, labels: Array, count: int) -> Graph:
+    merged = contract((graph.indptr, graph.indices, graph.values, graph.size), labels, count)
     drops_rows = graph.drops_rows or bool(labels.min() < 0)
     trail = _then(device, graph.labels, labels), _then(device, graph.places, merged.places)
-    return Graph(*merged[:4], *trail, merged.cut_shares.sum() / size.size, False, drops_rows)
+    return Graph(*merged[:4], *trail, merged.cut_shares.sum() / labels.size, False, drops_rows)
 
 
 def _then(device: Device, first: Array | None, second: Array) -> Array:
@@ -99,15 +111,29 @@ def pass_sizes(rows: int, entries: int) -> tuple[int, ...]:
 
 @pair_up.register
 def _(device: Gpu, graph: Graph, sign: float, symmetric: bool, origin: int = 0) -> Graph:
+    def plan(threads: int, old: Any, labels: Array, tables: Any) -> None:
+        matching = workspace(device, "Matching", *matching_sizes(labels.size), zeroed=0)
+        memory = (labels, matching.arrays, tables, matching.barrier)
+        device.run(plan_pass, threads, old, sign, symmetric, origin, *memory)
+
+    return _pass(device, graph, device.empty(graph.size.size, np.int32), plan)
+
+
+@merge.register
+def _(device: Gpu, graph: Graph, leaders: Array) -> Graph:
+    def plan(threads: int, old: Any, labels: Array, tables: Any) -> None:
+        device.run(plan_by_leaders, threads, old, labels, tables, workspace(device).barrier)
+
+    return _pass(device, graph, leaders, plan)
+
+
+def _pass(device: Gpu, graph: Graph, labels: Array, launch_plan: Callable[..., None]) -> Graph:
     n, stored = graph.size.size, graph.values.size
-    labels, places = device.empty(n, np.int32), device.empty(stored, np.int32)
+    places = device.empty(stored, np.int32)
     entries = Entries(graph.indptr, graph.indices, places)
     old = device.struct(_Graph(n, entries, graph.values, graph.size))
-    matching = workspace(device, "Matching", *matching_sizes(n), zeroed=0)
     plan, threads = workspace(device, "Pass", *pass_sizes(n, stored)), max(n, stored)
-    memory = (labels, matching.arrays, plan.arrays, matching.barrier)
-    device.run(plan_pass, threads, old, sign, symmetric, origin, *memory)
-    del matching, memory
+    launch_plan(threads, old, labels, plan.arrays)
     trail = _Trail(labels=labels, places=places)
     if graph.labels is not None and graph.places is not None:
         trail = _Trail(graph.labels.size, graph.places.size, graph.labels, graph.places)

@@ -33,7 +33,10 @@ class PairwiseCoarsener(Coarsener):
         return [(transfer, transfer.galerkin(A, A.row_sums[:0]))]
 
     def _by_pairs(self, A: Laplacian, depth: int) -> list[tuple[Transfer, Any]]:
-        graph = self.aggregate(A, self.small_enough, depth)
+        return self.steps(A, self.aggregate(A, self.small_enough, depth))
+
+    def steps(self, A: Laplacian, graph: Graph) -> list[tuple[Transfer, Any]]:
+        """To the level that A's rows were merged into, if that is worth having."""
         if not self.is_gain(A.n, graph.size.size):
             return []
         transfer = Aggregates.of(A.pattern.device, graph)
