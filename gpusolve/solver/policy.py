@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from gpusolve.analysis.system import MatrixSystem, System
+from gpusolve.analysis.tied_pairs import tied_pairs
 from gpusolve.blas.level1.norm import norm
 from gpusolve.krylov.cg import ConjugateGradients
 from gpusolve.krylov.driver import Driver
@@ -127,7 +128,9 @@ def _is_nearly_laplacian(system: MatrixSystem) -> bool:
 
 
 def _is_well_connected(system: MatrixSystem) -> bool:
-    return system.statistics.has_hubs and _predicted_jacobi_steps(system) <= FEW_STEPS
+    if not system.statistics.has_hubs or tied_pairs(system.statistics) > FEW_STEPS:
+        return False
+    return _predicted_jacobi_steps(system) <= FEW_STEPS
 
 
 def _predicted_jacobi_steps(system: MatrixSystem) -> float:

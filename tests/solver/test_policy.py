@@ -3,6 +3,7 @@ import pytest
 import scipy.sparse as sp
 
 from gpusolve import Solver, gallery
+from gpusolve.analysis.tied_pairs import tied_pairs
 from gpusolve.blas.level1.updates import combine, multiply
 from gpusolve.precond.base import PRECONDITIONERS, Preconditioner
 from gpusolve.precond.multigrid.preconditioner import Multigrid
@@ -94,3 +95,22 @@ def test_a_new_preconditioner_needs_only_its_own_class(device, rng, request):
     assert true_residual(A, ours.x, b) <= 1e-8
     assert ours.precond == "neumann"
     assert ours.iterations <= 0.6 * plain.iterations
+
+
+@pytest.mark.parametrize("scale", [1.0, -1e150])
+def test_tied_pairs_spare_the_trial_of_jacobi(device, rng, monkeypatch, scale):
+    """Pairs that stand alone are only singular."""
+    n, tied = 2000, 150
+    ends = 2 * np.arange(tied) + 1000
+    ties = sp.coo_array((np.full(tied, 1e5), (ends, ends + 1)), (n, n))
+    alone = sp.kron(sp.eye_array(200), [[1.0, -1], [-1, 1]])
+    A = sp.csr_array(
+        scale * sp.block_diag([social(n) + sp.csgraph.laplacian(ties + ties.T), alone])
+    )
+    monkeypatch.setattr(policy, "_predicted_jacobi_steps", None)
+    b, solver = A @ rng.standard_normal(A.shape[0]), Solver(device.matrix(A))
+    is_short = np.diff(A.indptr)[ends + 1] <= 32
+    assert tied_pairs(solver._chain.system.statistics) == is_short.sum() > 100
+    result = solver.solve(b)
+    assert (result.status, result.precond) == ("converged", "amg")
+    assert true_residual(A / scale, result.x, b / scale) <= 1e-8

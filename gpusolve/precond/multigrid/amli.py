@@ -18,6 +18,7 @@ from gpusolve.precond.multigrid.parameters import (
     FEWEST_REVISITED_IF_POSITIVE,
     GRID_OVER_CORRECTION,
     GRID_REVISIT,
+    LONE_SWEEP,
     REVISITED_SHARE,
     SHRINKAGE,
 )
@@ -43,7 +44,7 @@ def schedule(levels: list[Level], settings: Settings) -> list[Visits]:
             weights, bound = (tuned.revisit / bound,) * 2, 1.0
         factor = GRID_OVER_CORRECTION if settings.is_grid and depth == 0 else tuned.over_correction
         visits.insert(0, Visits(weights, factor if 2 * sum(coarse) <= sum(fine) else 1.0))
-        bound *= visits[0].over_correction
+        bound = bound * visits[0].over_correction + LONE_SWEEP * levels[depth].transfer.is_additive
     return visits
 
 

@@ -15,8 +15,9 @@ from gpusolve.precond.multigrid.grid import GridCoarsener
 from gpusolve.precond.multigrid.laplacian import Laplacian
 from gpusolve.precond.multigrid.level import Level
 from gpusolve.precond.multigrid.pairwise.slivers import slivers
+from gpusolve.precond.multigrid.parameters import LONE_SWEEP
 from gpusolve.precond.multigrid.settings import Settings, scaling_for
-from gpusolve.precond.multigrid.smoothers import L1Jacobi, Smoother
+from gpusolve.precond.multigrid.smoothers import FirstSweepAlone, L1Jacobi, Smoother
 from gpusolve.precond.multigrid.transfer import Coarsener, Transfer
 from gpusolve.runtime import Array
 from gpusolve.sparse.matrix import Matrix
@@ -108,6 +109,8 @@ class Hierarchy:
 
     def _level(self, depth: int, A: Matrix, inverse_l1: Array) -> Level:
         tuned, transfer = self.settings.weights, self._transfers[depth]
+        if transfer and transfer.is_additive:
+            return Level(A, FirstSweepAlone(inverse_l1, LONE_SWEEP), transfer)
         is_worth_two = transfer and (depth == 0 or not transfer.needs_amli)
         weights = tuned.two_sweeps if is_worth_two else tuned.one_sweep
         return with_shortcuts(Level(A, self._parts.smoother(A, inverse_l1, weights), transfer))

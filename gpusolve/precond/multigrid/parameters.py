@@ -19,6 +19,7 @@ MOST_SLIVERS = 256  # rows; each makes the dense level larger
 # Well-connected levels
 CROWDED = 100  # entries in a mean row: only then does the test cost less than more levels would
 LEAST_GAP = 0.1  # of the eigenvalues under l1-Jacobi, for smoothing to need no further level
+LONE_SWEEP = 1.5  # the weight of such a level's only sweep; its eigenvalues crowd around 1/2
 
 # Levels
 # Aggregates of width h leave 1/h of the links between them, and a smooth error's correction falls

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any
 
+from gpusolve.blas.level1.updates import combine
 from gpusolve.precond.multigrid.equation import Equation, Output
 from gpusolve.runtime import Array, kernel
 from gpusolve.sparse.matrix import Matrix
@@ -61,6 +62,24 @@ class L1Jacobi(Smoother):
 
     def for_columns(self, width: int) -> Smoother:
         return L1Jacobi(self.A.for_columns(width), self.inverse_l1.repeat(width), self.weights)
+
+
+class FirstSweepAlone(Smoother):
+    """For a level with an additive transfer, which then needs no product at all."""
+
+    def __init__(self, inverse_l1: Array, weight: float) -> None:
+        self.first_sweep = inverse_l1, weight
+
+    def presmooth(self, equation: Equation) -> None:
+        pass
+
+    def postsmooth(self, equation: Equation, output: Output) -> None:
+        (scale, base, out), x = output, equation.x
+        equation.A.device.run(combine, x.size, scale, x, base, out)
+
+    def for_columns(self, width: int) -> Smoother:
+        inverse_l1, weight = self.first_sweep
+        return FirstSweepAlone(inverse_l1.repeat(width), weight)
 
 
 @kernel(overlaps=True, loops=True)

@@ -17,6 +17,7 @@ class Transfer(ABC):
     R: Matrix
     needs_amli = False  # P is too rough for a V-cycle
     needs_revisit = False  # it is so only near a few places
+    is_additive = False  # it restricts b itself, and its correction adds to the first sweep's
 
     def suits(self, A: Any) -> bool:
         """Whether it can be kept for this matrix, which has new values."""

@@ -13,7 +13,7 @@ from gpusolve.precond.multigrid.laplacian import Laplacian
 from gpusolve.precond.multigrid.pairwise.aggregates import Aggregates
 from gpusolve.precond.multigrid.pairwise.aggregation import Graph, pair_up
 from gpusolve.precond.multigrid.pairwise.anisotropy import suits_weaker_chains, with_weaker_chains
-from gpusolve.precond.multigrid.pairwise.connected import is_well_connected
+from gpusolve.precond.multigrid.pairwise.connected import AddedConstant, is_well_connected
 from gpusolve.precond.multigrid.parameters import NEARLY_DENSE, STALLED, THIRD_PASS_ABOVE
 from gpusolve.precond.multigrid.settings import Settings
 from gpusolve.precond.multigrid.transfer import Coarsener, Transfer
@@ -29,7 +29,7 @@ class PairwiseCoarsener(Coarsener):
     def coarsen(self, A: Laplacian, depth: int) -> list[tuple[Transfer, Any]]:
         if not is_well_connected(A, self._settings):
             return self._by_pairs(A, depth)
-        transfer = Aggregates.of_all(A.pattern)
+        transfer = (AddedConstant if depth else Aggregates).of_all(A.pattern)
         return [(transfer, transfer.galerkin(A, A.row_sums[:0]))]
 
     def _by_pairs(self, A: Laplacian, depth: int) -> list[tuple[Transfer, Any]]:

@@ -4,14 +4,30 @@ Further levels would have few rows, but hardly fewer entries.
 """
 
 import math
+from dataclasses import dataclass
 
 from gpusolve.blas.level1.norm import norm
+from gpusolve.precond.multigrid.equation import Equation
 from gpusolve.precond.multigrid.laplacian import Laplacian
+from gpusolve.precond.multigrid.pairwise.aggregates import Aggregates
 from gpusolve.precond.multigrid.parameters import CROWDED, LEAST_GAP
 from gpusolve.precond.multigrid.settings import Settings
 from gpusolve.precond.multigrid.smoothers import sweep
 from gpusolve.runtime import noise
 from gpusolve.sparse.matrix import Matrix
+
+
+@dataclass(eq=False)
+class AddedConstant(Aggregates):
+    """On a well-connected coarse level, products would cost more than they gain."""
+
+    is_additive = True
+
+    def restrict_residual(self, fine: Equation, coarse: Equation) -> None:
+        self.restrict(fine.b, coarse)
+
+    def for_columns(self, width: int) -> Aggregates:
+        return AddedConstant(**vars(super().for_columns(width)))
 
 
 def is_well_connected(fine: Laplacian, settings: Settings) -> bool:
