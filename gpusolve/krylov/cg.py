@@ -35,7 +35,7 @@ class ConjugateGradients(Method):
         super().__init__(problem)
         self.fused, self.scaling = as_scaling(self.M)
         self.p, self.q = self.vector(), self.vector()
-        self.z = self.r if self.fused else self.empty()
+        self.z = self.r if self.fused else self.vector()
         self.norms = LateSum(self.device, 2)  # rᴴ·scaling·r and ‖r‖²
         self.dots = Sum(self.device, 3)  # rᴴz, −qᴴz and rᴴp
         self.pq = LateSum(self.device, 1, problem.dtype)
@@ -85,7 +85,7 @@ class ConjugateGradients(Method):
         return [self.device.part(scalars, k, 1) for k in range(scalars.size)]
 
     def solution(self) -> Array:
-        x = self.empty()
+        x = self.device.empty(self.n, self.x.dtype)
         self.device.run(form_solution, self.n, self.deferred_alpha, self.x, self.p, x)
         return x
 

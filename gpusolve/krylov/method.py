@@ -40,13 +40,10 @@ class Method(ABC):
         self.A, self.M = problem.A, problem.M
         self.device, self.n = problem.A.device, problem.A.shape[0]
         self.monitor = Monitor(self.device)
-        self.x, self.r = self.empty(), self.empty()  # each run begins by filling them
+        self.x, self.r = self.vector(), self.vector()
 
     def vector(self) -> Array:
         return self.device.zeros(self.n * self.width, self.problem.dtype)
-
-    def empty(self) -> Array:
-        return self.device.empty(self.n * self.width, self.problem.dtype)
 
     @abstractmethod
     def start(self) -> None: ...
