@@ -37,7 +37,7 @@ class Criterion:
 
         self._is_rounded = bool(left and left.is_rounded)
         self._allow_for(0.0)
-        self._reducible_b = self._split(b) if self._project_b else b
+        self._inside = self._split(b) if self._project_b else None  # kept for the first measure
 
     def _split(self, r: Array) -> Array:
         """Returns r's part in the range of A, and allows for the rest."""
@@ -60,8 +60,10 @@ class Criterion:
 
     def measure(self, x: Array | None) -> tuple[Residual, Array]:
         """The true residual of x (None is zero), and its reducible part."""
-        r, whole = self._reducible_b, self.b_norm
-        if x is not None:
+        r, whole, inside, self._inside = self._b, self.b_norm, self._inside, None
+        if x is None and self._project_b:
+            r = self._project_b(r) if inside is None else inside
+        elif x is not None:
             r = self._device.empty(r.size, r.dtype)
             self._A.residual(x := x.astype(r.dtype, copy=False), self._b, r)
             whole = norm(self._device, r)

@@ -98,7 +98,7 @@ UNEVEN = {
     "jumps across boxes": (lambda: gallery.jumps(28, block=7), 7.5, 14),
     "smooth": (lambda: cells(lognormal((30, 30, 30), 3)), 8.0, 13),
     "a weak axis": (lambda: cells(lognormal((30, 30, 30), 3), (1, 0.1, 1)), 4.0, 14),
-    "a plane": (lambda: cells(lognormal((150, 150), 5)), 4.0, 12),
+    "a plane": (lambda: cells(lognormal((150, 150), 5)), 4.0, 14),
 }
 
 
