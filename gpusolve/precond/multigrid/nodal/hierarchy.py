@@ -90,7 +90,8 @@ class NodalHierarchy:
     def _level(self, A: BlockMatrix, step: Patterns | None) -> Level:
         """On a scaled level, sweeps with one over the largest eigenvalue are Chebyshev's."""
         recipe = self.outline.recipe
-        sweeps = recipe.sweeps if self.levels else recipe.finest_sweeps or recipe.sweeps
+        coarse = recipe.light_sweeps if self.real == np.float32 else ()
+        sweeps = (coarse if self.levels else recipe.finest_sweeps) or recipe.sweeps
         smoother = L1Jacobi(A, self.device.empty(A.shape[0], self.real), sweeps)
         transfer: Any = step and SmoothedAggregation(step, recipe, self.real)
         return Level(A, smoother, transfer)

@@ -138,5 +138,5 @@ def outline_of(system: MatrixSystem, scalar: Callable[[], Operator]) -> Outline 
     graph = graph_of(nodes, pattern)
     if size > 1 and nodes.rows is nodes.slots and graph.size * size**2 == pattern.size:
         pattern.blocks = pattern.blocks or graph
-    recipe = recipe_for(graph, size, count)
+    recipe = recipe_for(graph, size, count, system.statistics.diagonal_range)
     return Outline(nodes, graph, given, count, given is not None, recipe)

@@ -3,6 +3,18 @@
 from typing import NamedTuple
 
 
+class Sieve(NamedTuple):
+    """For the search, without near-null vectors."""
+
+    slow: float  # an error of which a step removes less than this share is kept as a vector
+    steps: int
+
+
+# Both leave 0.3% of the other errors; leaving 8% doubles the iterations. The second round's vectors
+# are better rough, since smooth ones would be alike on each aggregate.
+FIRST_SIEVE, SECOND_SIEVE = Sieve(0.07, 12), Sieve(0.2, 7)
+
+
 class Recipe(NamedTuple):
     strong: float  # of a link between scaled nodes; it is halved on each level
     reach: int  # of a root on the finest level, in links
@@ -13,6 +25,8 @@ class Recipe(NamedTuple):
     usual_locking: float = 0.035  # the most that even cells have
     may_stretch: bool = False  # whether more of it calls for a look at the cells
     finest_sweeps: tuple[float, ...] = ()  # if that level takes others
+    light_sweeps: tuple[float, ...] = ()  # of coarse levels, unless bending needs double precision
+    sieve: Sieve = FIRST_SIEVE
 
 
 # Near Chebyshev smoothing of the fourth kind (Lottes, Numer. Linear Algebra Appl. 30, 2023). Under
@@ -22,6 +36,11 @@ TWO_SWEEPS, THREE_SWEEPS = (1.15, 3.0), (1.05, 1.65, 5.0)
 SOLID = Recipe(0.025, 2, (), (1.6,), TWO_SWEEPS, usual_locking=0.022, may_stretch=True)
 # A plane body's coarse levels stay sparse under a higher threshold, and its spectrum is narrow.
 PLANE = Recipe(0.08, 2, (), (1.5,), (1.2, 3.2), may_stretch=True)
+# Where its stiffness jumps, a still higher one saves up to half the iterations.
+UNEVEN_PLANE = PLANE._replace(strong=0.12)
+# Where it does not, less work costs hardly any.
+EVEN_PLANE = PLANE._replace(light_sweeps=(1.5,), sieve=Sieve(0.15, 7))
+WIDEST_EVEN = 30  # of the diagonal; free corners and distorted cells make it 4 to 10
 # Bending needs small aggregates, which a shell can afford since its blocks do not grow with them.
 SHELL = Recipe(0.1, 1, (), (1.25,), THREE_SWEEPS)
 # Vectors such as a picture's colours are far from null where the values are known.
@@ -69,16 +88,7 @@ SHIFT = -1e-12
 LEAST_FOR_SINGLE = 5e-8  # eigenvalue of the scaled A; rounding would drown a smaller one
 WIDEST_FOR_SINGLE = 1e60  # the largest diagonal entry over the smallest
 
-
 # Without near-null vectors
-class Sieve(NamedTuple):
-    slow: float  # an error of which a step removes less than this share is kept as a vector
-    steps: int
-
-
-# Both leave 0.3% of the other errors; leaving 8% doubles the iterations. The second round's vectors
-# are better rough, since smooth ones would be alike on each aggregate.
-FIRST_SIEVE, SECOND_SIEVE = Sieve(0.07, 12), Sieve(0.2, 7)
 # A stiff inclusion's shifts swamp its turns. A cycle then still corrects this much of what the
 # first sieve has left, against 0.03 in a uniform body.
 UNSIFTED, FINE_SIEVE = 0.1, Sieve(0.07, 36)

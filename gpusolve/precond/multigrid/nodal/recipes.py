@@ -8,12 +8,14 @@ from gpusolve.precond.multigrid.nodal.spectrum import Spectrum
 from gpusolve.sparse.pattern import Pattern
 
 
-def recipe_for(graph: Pattern, size: int, count: int) -> Recipe:
+def recipe_for(graph: Pattern, size: int, count: int, diagonal_range: float) -> Recipe:
     """For nodes of `size` unknowns, with `count` vectors."""
     if size >= 3 and count < 2 * size and graph.size <= parameters.THIN * graph.shape[0]:
         return parameters.SHELL
     # Pairs with a solid's vectors may be pieces of a shell's nodes, which need more sweeps.
-    pairs = parameters.PLANE if count < parameters.MOTIONS else parameters.SCALAR
+    is_even = diagonal_range <= parameters.WIDEST_EVEN
+    plane = parameters.EVEN_PLANE if is_even else parameters.UNEVEN_PLANE
+    pairs = plane if count < parameters.MOTIONS else parameters.SCALAR
     return {1: parameters.SCALAR, 2: pairs}.get(size, parameters.SOLID)
 
 
@@ -24,6 +26,9 @@ def locking_of(spectrum: Spectrum, idle: float) -> float:
 
 def against_locking(recipe: Recipe, locking: float, is_stretched: bool) -> Recipe:
     """With the sweeps that the finest level needs."""
+    is_plane = recipe in (parameters.EVEN_PLANE, parameters.UNEVEN_PLANE)
+    if is_plane and (is_stretched or locking > recipe.usual_locking):
+        recipe = parameters.PLANE
     if is_stretched:
         more = recipe._replace(finest_sweeps=chebyshev(parameters.STRETCHED_SWEEPS))
         return more if locking > parameters.STRETCHED_LOCKING else recipe

@@ -43,8 +43,12 @@ def search(system: MatrixSystem, outline: Outline, real: type) -> NodalHierarchy
         return hierarchy
     locked, largest = hierarchy.smallest_eigenvalue, hierarchy.largest[0]
     from_load = locked > parameters.LEAST_FOR_LOAD
-    found, rate = _slowest_errors(hierarchy, count - kept, parameters.FIRST_SIEVE, from_load)
+    found, rate = _slowest_errors(hierarchy, count - kept, outline.recipe.sieve, from_load)
     if rate > parameters.UNSIFTED and not is_blind:
+        if real is not np.float64:  # rounding an inclusion's shift would drown all else
+            del hierarchy
+            real = np.float64
+            hierarchy = with_vectors(outline.vectors, largest)
         found, _ = _slowest_errors(hierarchy, count - kept, parameters.FINE_SIEVE, from_load)
     del hierarchy
     hierarchy = with_vectors(xp.hstack([outline.vectors[:, :kept], found]), largest)
