@@ -33,6 +33,8 @@ def seconds(
     multigrid: Any = chain.cache.preconditioners.get("amg")
     hierarchy, visits = multigrid and multigrid.hierarchy, 1
     for depth, (A, smoother, transfer) in enumerate(hierarchy.levels if hierarchy else ()):
+        if transfer and transfer.is_additive:  # it has no products, and the next level one row
+            break
         inverse = None if transfer else getattr(hierarchy.coarsest, "entries", None)
         form = A.form or (A.pattern.indptr, A.pattern.indices, A.values)  # of blocks
         matrix = _bytes(form if inverse is None else [inverse])
