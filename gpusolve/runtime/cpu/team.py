@@ -71,8 +71,8 @@ class Team:
 
     def _serve(self, rank: int, awake: threading.Event) -> None:
         while awake.wait():
+            awake.clear()  # first, or a call that came while it waited for the GIL would be lost
             _help(self._board, rank, IDLE_TIME)
-            awake.clear()
 
 
 @Jitted

@@ -112,6 +112,22 @@ def test_idle_helpers_go_to_sleep(team):
         time.sleep(0.01)
 
 
+def test_a_call_that_comes_as_a_helper_leaves_is_not_lost(monkeypatch):
+    leaving, called, is_back = (threading.Event() for _ in range(3))
+
+    def help_(board, rank, idle_time):
+        if idle_time:
+            (is_back if leaving.is_set() else leaving).set()
+            called.wait()
+
+    monkeypatch.setattr("gpusolve.runtime.cpu.team._help", help_)
+    (team := Team(2))._wake(1)
+    assert leaving.wait(60)
+    team._wake(1)
+    called.set()
+    assert is_back.wait(60)
+
+
 def test_a_helper_spins_for_a_time_and_not_for_a_count():
     board = Team(2)._board
     _help(board, 1, 0)
