@@ -23,7 +23,7 @@ def breadth_first(pattern: Pattern) -> Array:
     found = np.empty((parts, MOST_EACH * LONG_ROW), np.int32)
 
     def take_batch() -> None:
-        CPU.run(_fetch_neighbours, parts, *graph, seen, queue, state, found)
+        CPU.run(_fetch_neighbours, parts, *graph, queue, state, found)
         CPU.run(_extend_queue, 1, *graph, seen, queue, state, found)
 
     take_batches = CPU.replayer(CPU.record(take_batch) * BATCHES_AT_ONCE)
@@ -38,12 +38,11 @@ def _fetch_neighbours(
     stop: int,
     indptr: Array,
     indices: Array,
-    seen: Array,
     queue: Array,
     state: Array,
     found: Array,
 ) -> None:
-    """Lists those not yet seen, some more than once. A list begins with its own length."""
+    """Lists them all, since sharing `seen` would slow its writer. A list begins with its length."""
     size, own = state[HEAD] - state[BATCH], found[part]
     first = np.uint64(state[BATCH] + size * np.int64(part) // len(found))
     last = np.uint64(state[BATCH] + size * np.int64(stop) // len(found))
@@ -54,8 +53,7 @@ def _fetch_neighbours(
     length = 1
     for place in range(first, last):
         for k in entries_of(indptr, np.uint64(queue[place])):
-            own[np.uint64(length)] = j = indices[k]
-            length += not seen[np.uint64(j)]
+            own[np.uint64(length)], length = indices[k], length + 1
     own[0] = length
 
 

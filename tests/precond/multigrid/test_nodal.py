@@ -119,7 +119,7 @@ def test_the_cycle_is_symmetric_linear_and_repeatable(device, rng):
     x, y = rng.standard_normal((2, A.shape[0]))
     assert np.array_equal(M @ x, again @ x)
     assert np.array_equal(modes, before)
-    assert x @ (M @ y) == pytest.approx(y @ (M @ x), abs=1e-4 * x @ (M @ x))
+    assert x @ (M @ y) == pytest.approx(y @ (M @ x), abs=1e-3 * x @ (M @ x))  # single precision
     assert relative_error(M @ (x + 3 * y), M @ x + 3 * (M @ y)) < 1e-3
     assert sla.cg(A, x, M=M, rtol=1e-8, maxiter=22)[1] == 0
 

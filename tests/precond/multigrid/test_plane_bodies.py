@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from gpusolve import Solver, gallery, rigid_body_modes
+from gpusolve import Solver, gallery, precond, rigid_body_modes
+from gpusolve.precond.multigrid.nodal import parameters
 from tests.precond.multigrid.test_nodal import not_emulated
 from tests.reference import true_residual
 
@@ -35,3 +36,15 @@ def test_few_iterations_under_their_own_weight(device, name, has_modes):
     result = solver.solve(b, rtol=1e-6, maxiter=300)
     assert true_residual(A, result.x, b) <= 1e-6
     assert result.iterations <= (with_modes if has_modes else without)
+
+
+def test_the_cycle_is_symmetric_but_for_rounding(rng, monkeypatch):
+    """With the sweeps that single precision takes, but in double."""
+    even = parameters.EVEN_PLANE
+    light = even._replace(sweeps=even.light_sweeps, finest_sweeps=even.sweeps)
+    monkeypatch.setattr(parameters, "EVEN_PLANE", light)
+    monkeypatch.setattr(parameters, "LEAST_FOR_SINGLE", 1.0)
+    A, points = gallery.solid(*SHAPE)
+    M = precond.amg(A, near_nullspace=rigid_body_modes(points), device="cpu")
+    x, y = rng.standard_normal((2, A.shape[0]))
+    assert x @ (M @ y) == pytest.approx(y @ (M @ x), abs=1e-11 * x @ (M @ x))
