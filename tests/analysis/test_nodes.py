@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 
 from gpusolve import gallery
+from gpusolve.analysis.nodes import _lie_within
 from gpusolve.analysis.system import MatrixSystem
 from gpusolve.precond.jacobi import Jacobi
 from gpusolve.precond.multigrid import nodal
@@ -50,6 +51,14 @@ def test_a_node_holds_unknowns_of_one_point(device, how, has_zeros):
         assert nodes.components is None
     else:
         assert np.mean(device.host(nodes.components) == kept % 3) > 0.97  # edges are guessed
+
+
+def test_a_layout_stands_only_if_the_pattern_agrees(device):
+    by_node, by_component = (
+        system_of(K[rows][:, rows], device).nodes for rows in (ALL, BY_COMPONENT)
+    )
+    assert by_component.layout == ", numbered by component"
+    assert not _lie_within(by_node, by_component)
 
 
 def test_a_shuffled_body_is_a_system(device, rng):
