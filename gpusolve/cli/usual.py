@@ -67,6 +67,7 @@ def _methods() -> None:
             _solve(mesh, method=method, precond=precond)
         _solve(gallery.poisson(80, 80), method=method, precond="none")
     _solve(mesh, precond="ic")
+    _solve(mesh + sp.diags_array(1e12 * (np.arange(mesh.shape[0]) == 0)))  # held by a penalty
     _solve(gallery.convection_diffusion(200))
     _solve(gallery.rotated_anisotropy(200))
 
