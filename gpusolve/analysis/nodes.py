@@ -80,7 +80,7 @@ def find_nodes(
         if given or (layout and layout.run == 1):
             return regular
         may_be_system |= stored > 1 or sample.is_like_a_solid
-        size = sorted(sample.alike.tolist())[SAMPLE // 2]
+        size = int(np.median(sample.alike))
         nodes = _by_pattern(A, size) if stored == 1 < size <= max(USUAL_SIZES) else None
         # Rollers shift one component against the next, whose entries still cancel.
         if nodes and not (regular and _lie_within(nodes, regular)):
@@ -130,7 +130,7 @@ class Sample(NamedTuple):
     def is_like_a_solid(self) -> bool:
         is_in_node = (self.alike > 1) & (self.alike <= max(USUAL_SIZES))
         is_like = is_in_node | (self.opposites >= LEAST_OPPOSITES)
-        return bool(np.count_nonzero(is_like) >= LEAST_ALIKE_OR_OPPOSITE * SAMPLE)
+        return bool(is_like.mean() >= LEAST_ALIKE_OR_OPPOSITE)
 
 
 def _sample(A: Matrix, layouts: list[Layout], labels: Array) -> Sample:
@@ -140,7 +140,7 @@ def _sample(A: Matrix, layouts: list[Layout], labels: Array) -> Sample:
     arrays = (pattern.indptr, pattern.indices, A.values, labels)
     device.run(sample_rows, found.size, A.shape[0], *arrays, count, tried, found)
     table = device.download(found).T
-    return Sample(table[-2], table[-1], table[:count].sum(axis=1) / SAMPLE)
+    return Sample(table[-2], table[-1], table[:count].mean(axis=1))
 
 
 def _best(layouts: list[Layout], scores: np.ndarray) -> Layout | None:

@@ -71,7 +71,7 @@ if hasattr(os, "register_at_fork"):
 def device_of(array: Any) -> Device:
     """Where an array lives. Whatever is not a CuPy array counts as host data."""
     if issubclass(type(array), getattr(sys.modules.get("cupy"), "ndarray", ())):
-        return gpu(array.data.device_id)
+        return gpu(array.device.id)
     return CPU
 
 
