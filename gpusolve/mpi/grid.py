@@ -20,13 +20,14 @@ from gpusolve.runtime import Array
 from gpusolve.sparse.formats.diagonals import MOST_DIAGONALS
 from gpusolve.sparse.formats.stencil import FEWEST_ROWS, filled_diagonals, offsets_of
 from gpusolve.sparse.matrix import Matrix
+from gpusolve.sparse.pattern import Pattern
 
 
-def grid_of(block: Laplacian, coupling: Coupling) -> Grid | None:
+def grid_of(block: Pattern, coupling: Coupling) -> Grid | None:
     """The grid whose diagonals are those of the whole matrix, if there is one."""
     rows, places, _ = coupling.entries()
     outer, n = coupling.halo[places] - coupling.first - rows, int(coupling.starts[-1])
-    found = offsets_of(block.pattern), np.unique(outer)[:MOST_DIAGONALS].tolist()
+    found = offsets_of(block), np.unique(outer)[:MOST_DIAGONALS].tolist()
     inner, beyond = zip(*coupling.ranks.comm.allgather(found), strict=True)
     if None in inner or n < FEWEST_ROWS:
         return None

@@ -23,6 +23,7 @@ from gpusolve.precond.multigrid.preconditioner import Multigrid
 from gpusolve.precond.multigrid.settings import Settings
 from gpusolve.precond.multigrid.transfer import Transfer
 from gpusolve.runtime import CPU, Array
+from gpusolve.runtime.forks import cached_property
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.pattern import Pattern
 
@@ -51,7 +52,7 @@ class RankCoarsener(GridCoarsener):
     def __init__(self, system: RankSystem, settings: Settings) -> None:
         super().__init__(system, settings)
         self._coupling, self._ranks = system.coupling, system.coupling.ranks
-        self._device = system.device
+        self._device, self._pattern = system.device, system.matrix.pattern
 
     def finest(self, A: Laplacian) -> Any:
         return super().finest(RankLaplacian(A, self._coupling))
@@ -61,7 +62,12 @@ class RankCoarsener(GridCoarsener):
         return grid and RankStencil.of(*A, grid, self.sign, A)
 
     def grid_of(self, A: RankLaplacian) -> Grid | None:
-        return grid_of(*A)
+        return self._grid
+
+    @cached_property
+    def _grid(self) -> Grid | None:
+        """Of the finest level. Finding it takes all ranks, so it is done once."""
+        return grid_of(self._pattern, self._coupling)
 
     def embedded(self, A: RankLaplacian) -> RankStencil | None:
         share = share_of_box(*A, self.sign)
