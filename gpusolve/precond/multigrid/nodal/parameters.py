@@ -40,7 +40,7 @@ PLANE = Recipe(0.08, 2, (), (1.5,), (1.2, 3.2), may_stretch=True)
 UNEVEN_PLANE = PLANE._replace(strong=0.12)
 # Where it does not, less work costs hardly any.
 EVEN_PLANE = PLANE._replace(light_sweeps=(1.5,), sieve=Sieve(0.2, 5))
-WIDEST_EVEN = 30  # of the diagonal; free corners and distorted cells make it 4 to 10
+WIDEST_EVEN_PLANE = 30  # of the diagonal; free corners and distorted cells make it 4 to 10
 # Bending needs small aggregates, which a shell can afford since its blocks do not grow with them.
 SHELL = Recipe(0.1, 1, (), (1.25,), THREE_SWEEPS)
 # Vectors such as a picture's colours are far from null where the values are known.

@@ -12,9 +12,9 @@ def recipe_for(graph: Pattern, size: int, count: int, diagonal_range: float) -> 
     """For nodes of `size` unknowns, with `count` vectors."""
     if size >= 3 and count < 2 * size and graph.size <= parameters.THIN * graph.shape[0]:
         return parameters.SHELL
-    # Pairs with a solid's vectors may be pieces of a shell's nodes, which need more sweeps.
-    is_even = diagonal_range <= parameters.WIDEST_EVEN
+    is_even = diagonal_range <= parameters.WIDEST_EVEN_PLANE
     plane = parameters.EVEN_PLANE if is_even else parameters.UNEVEN_PLANE
+    # Pairs with a solid's vectors may be pieces of a shell's nodes, which need more sweeps.
     pairs = plane if count < parameters.MOTIONS else parameters.SCALAR
     return {1: parameters.SCALAR, 2: pairs}.get(size, parameters.SOLID)
 
