@@ -9,11 +9,13 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gpusolve.precond.multigrid.grid import GridCoarsener
+from gpusolve.precond.multigrid.nodal import Outline
 from gpusolve.runtime import select
 from gpusolve.runtime.cpu import CPU
 from gpusolve.solver import placement
 from tests.emulation import DeviceArray, Emulated
 
+pytest.register_assert_rewrite("tests.precond.multigrid.bodies")
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -114,3 +116,8 @@ def aggregation(monkeypatch):
     """Grids are the handiest matrices, but would be coarsened by their geometry."""
     monkeypatch.setattr(GridCoarsener, "finest", lambda self, A: A)
     monkeypatch.setattr(GridCoarsener, "uneven_grid", lambda self, A, depth: None)
+
+
+@pytest.fixture
+def several_levels(monkeypatch):
+    monkeypatch.setattr(Outline, "dense_limit", 60)

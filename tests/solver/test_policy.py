@@ -102,11 +102,9 @@ def test_tied_pairs_spare_the_trial_of_jacobi(device, rng, monkeypatch, scale):
     """Pairs that stand alone are only singular."""
     n, tied = 2000, 150
     ends = 2 * np.arange(tied) + 1000
-    ties = sp.coo_array((np.full(tied, 1e5), (ends, ends + 1)), (n, n))
+    ties = laplacian(n, ends, ends + 1, 1e5)
     alone = sp.kron(sp.eye_array(200), [[1.0, -1], [-1, 1]])
-    A = sp.csr_array(
-        scale * sp.block_diag([social(n) + sp.csgraph.laplacian(ties + ties.T), alone])
-    )
+    A = sp.csr_array(scale * sp.block_diag([social(n) + ties, alone]))
     monkeypatch.setattr(policy, "_predicted_jacobi_steps", None)
     b, solver = A @ rng.standard_normal(A.shape[0]), Solver(device.matrix(A))
     is_short = np.diff(A.indptr)[ends + 1] <= 32

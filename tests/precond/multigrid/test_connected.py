@@ -6,7 +6,7 @@ import scipy.sparse as sp
 
 from gpusolve import Solver, precond
 from gpusolve.precond.multigrid.fused import small_levels
-from tests.reference import true_residual
+from tests.reference import laplacian, true_residual
 
 CLUSTERS, SIZE = 1200, 4
 
@@ -17,10 +17,8 @@ def clustered(rng, ground):
     vertices = np.arange(n)
     around = vertices - vertices % SIZE + (vertices + 1) % SIZE
     ends = np.hstack([[vertices, around], rng.integers(n, size=(2, 16 * n))])
-    links = sp.coo_array((np.where(np.arange(17 * n) < n, 1e3, 1), ends), (n, n))
-    return sp.csr_array(
-        sp.csgraph.laplacian(links + links.T) + sp.diags_array(ground * (vertices == 0))
-    )
+    A = laplacian(n, *ends, np.where(np.arange(17 * n) < n, 1e3, 1))
+    return sp.csr_array(A + sp.diags_array(ground * (vertices == 0)))
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter
 
 from gpusolve import Solver, gallery, precond, rigid_body_modes
 from gpusolve.precond.multigrid.nodal import parameters
-from tests.precond.multigrid.test_nodal import not_emulated
+from tests.precond.multigrid.bodies import not_emulated
 from tests.reference import true_residual
 
 SHAPE = 200, 100
