@@ -1,45 +1,46 @@
 // The vector work of conjugate gradients. Scalars stay on the device, and each thread works out
 // alpha or beta from them for itself. `scaling` is a diagonal preconditioner, or null for none.
+// Any other leaves a z that may be in single precision, and counts times `unit`.
 #include "blas/level1/vector.cuh"
 #include "krylov/monitor.cuh"
 
-template <class T>
-__device__ T scaled(T r, const double* scaling, Index i) {
-    return scaling ? scaling[i] * r : r;
+template <class Z>
+__device__ Wide<Z> scaled(const Z* z, double unit, const double* scaling, Index i) {
+    return (scaling ? scaling[i] : unit) * widen(z[i]);
 }
 
-// rᴴz, −qᴴz and rᴴp. Reads 4 vectors.
-template <class T>
+// rᴴz and −qᴴz. Reads 3 vectors.
+template <class Z, class T>
 KERNEL_OF(BLOCK, MOST_BLOCKS)
-inner_products(Index n, const T* z, const double* scaling, const T* r, const T* q, const T* p,
-               Sum<double, 3> result) {
+inner_products(Index n, const Z* z, double unit, const double* scaling, const T* r, const T* q,
+               Sum<double, 2> result) {
     take_turn();
-    double sums[3] = {};
+    double sums[2] = {};
 #pragma unroll 1
     for (Index i : my_items(n)) {
-        const T zi = scaled(z[i], scaling, i), ri = conjugate(r[i]);
-        sums[0] += real(ri * zi), sums[1] -= real(conjugate(q[i]) * zi), sums[2] += real(ri * p[i]);
+        const T zi = scaled(z, unit, scaling, i);
+        sums[0] += real(conjugate(r[i]) * zi), sums[1] -= real(conjugate(q[i]) * zi);
     }
     result.finish(sums);
 }
 
-// p = z + beta·p, and rho = rᴴp for the new p. The last step's x += alpha·p happens here, where
-// p is read anyway. Reads 3 vectors and writes 2.
-template <class T>
+// p = z + beta·p. The last step's x += alpha·p happens here, where p is read anyway. Reads 3
+// vectors and writes 2.
+template <class Z, class T>
 KERNEL update_direction(Index n, const double* monitor, const double* numerator,
-                        const double* denominator, const double* rz, const double* rp, double* rho,
-                        const double* deferred_alpha, const T* z, const double* scaling, T* x,
-                        T* p) {
+                        const double* denominator, const double* rz, double* rho,
+                        const double* deferred_alpha, const Z* z, double unit,
+                        const double* scaling, T* x, T* p) {
     take_turn();
     const bool first = monitor[STEPS] == 0;
     const double beta = *numerator / *denominator, alpha = *deferred_alpha;
     if (stopped(monitor) && alpha == 0) return;
-    if (thread_index() == 0) *rho = first || !rp ? *rz : *rz + beta * *rp;
+    if (thread_index() == 0) *rho = *rz;
     struct Triple {
         T x, z, p;
     };
     stream(
-        n, [&](Index i) { return Triple{x[i], scaled(z[i], scaling, i), p[i]}; },
+        n, [&](Index i) { return Triple{x[i], scaled(z, unit, scaling, i), p[i]}; },
         [&](Index i, Triple old) {
             if (alpha != 0) x[i] = old.x + alpha * old.p;
             p[i] = first ? old.z : old.z + beta * old.p;

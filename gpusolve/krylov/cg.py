@@ -24,8 +24,8 @@ from gpusolve.runtime import Array, LateSum, Sum, kernel
 class ConjugateGradients(Method):
     """A diagonal M is fused into the kernels, with the textbook's rho = rᴴz, beta = rho / old rho.
 
-    Any other M gets the flexible beta = −qᴴz / pᴴq and the true rho = rᴴp, so that the error falls
-    in every step even if M is rounded to single precision.
+    Any other M gets the flexible beta = −qᴴz / pᴴq, so that the error falls in every step even if
+    M is rounded to single precision.
     """
 
     name = "cg"
@@ -35,9 +35,8 @@ class ConjugateGradients(Method):
         super().__init__(problem)
         self.fused, self.scaling = as_scaling(self.M)
         self.p, self.q = self.vector(), self.vector()
-        self.z = self.r if self.fused else self.vector()
         self.norms = LateSum(self.device, 2)  # rᴴ·scaling·r and ‖r‖²
-        self.dots = Sum(self.device, 3)  # rᴴz, −qᴴz and rᴴp
+        self.dots = Sum(self.device, 2)  # rᴴz and −qᴴz
         self.pq = LateSum(self.device, 1, problem.dtype)
         self.real_pq = self.pq.totals.view(np.float64)
         self.rho, self.old_rho, self.deferred_alpha = self._each(self.device.zeros(3, float))
@@ -45,35 +44,33 @@ class ConjugateGradients(Method):
     def start(self) -> None:
         self.device.run(clear, 1, self.deferred_alpha)
         if self.fused:
-            self._inner_products()
+            self._inner_products(self.r, 1.0)
             self.device.run(combine, 1, 1.0, self.dots.totals, None, self.norms.totals)
 
     def step(self) -> None:
         # Besides A and M, this moves 5 + 2 + 3 vectors: 80 bytes a real unknown. A diagonal M adds
-        # 16 bytes, and the inner products that any other needs add 32.
+        # 16 bytes, and the inner products that any other needs add up to 24.
+        z, unit = (self.r, 1.0) if self.fused else self.M.image(self.r)  # unit·z = M·r
         if not self.fused:
-            self.M.apply(self.r, self.z)  # z = M·r
-            self._inner_products()  # for beta and rho
-        self._update_direction()  # p = z + beta·p
+            self._inner_products(z, unit)  # for beta and rho
+        self._update_direction(z, unit)  # p = z + beta·p
         self.A.apply_dot(self.p, self.q, self.p, self.pq)  # q = A·p, and pᴴq in parts
         self.pq.collect()  # adds up the parts
         self._update_residual()  # alpha = rho / pᴴq, r −= alpha·q; x += alpha·p is deferred
         self.monitor.record(self.norms)  # stops if ‖r‖ is small enough
 
-    def _inner_products(self) -> None:
-        vectors = (self.z, self.scaling, self.r, self.q, self.p)
-        self.device.run(inner_products, self.n, *vectors, self.dots)
+    def _inner_products(self, z: Array, unit: float) -> None:
+        self.device.run(inner_products, self.n, z, unit, self.scaling, self.r, self.q, self.dots)
 
-    def _update_direction(self) -> None:
+    def _update_direction(self, z: Array, unit: float) -> None:
         """Also makes the last step's x += alpha·p, since it reads p anyway."""
         if self.fused:
-            rz = self.norms.totals
-            beta, rho = (rz, self.old_rho), (rz, None, self.rho)
+            beta = (rz := self.norms.totals, self.old_rho)
         else:
-            rz, minus_qz, rp = self._each(self.dots.totals)
-            beta, rho = (minus_qz, self.real_pq), (rz, rp, self.rho)
-        scalars = (self.monitor.state, *beta, *rho, self.deferred_alpha)
-        self.device.run(update_direction, self.n, *scalars, self.z, self.scaling, self.x, self.p)
+            rz, minus_qz = self._each(self.dots.totals)
+            beta = (minus_qz, self.real_pq)
+        scalars = (self.monitor.state, *beta, rz, self.rho, self.deferred_alpha)
+        self.device.run(update_direction, self.n, *scalars, z, unit, self.scaling, self.x, self.p)
 
     def _update_residual(self) -> None:
         state = (self.monitor.state, float(self.problem.sign))
@@ -92,15 +89,14 @@ class ConjugateGradients(Method):
 
 @kernel(reorder=True, overlaps=True, elementwise=True)
 def inner_products(
-    start: int, stop: int, z: Array, scaling: Array | None, r: Array, q: Array, p: Array
-) -> tuple[float, float, float]:
-    rz = minus_qz = rp = 0.0
+    start: int, stop: int, z: Array, unit: float, scaling: Array | None, r: Array, q: Array
+) -> tuple[float, float]:
+    rz = minus_qz = 0.0
     for i in range(start, stop):
-        zi = z[i] if scaling is None else scaling[i] * z[i]
+        zi = (unit if scaling is None else scaling[i]) * z[i]
         rz += (np.conj(r[i]) * zi).real
         minus_qz -= (np.conj(q[i]) * zi).real
-        rp += (np.conj(r[i]) * p[i]).real
-    return rz, minus_qz, rp
+    return rz, minus_qz
 
 
 @kernel(items_per_thread=IN_FLIGHT, overlaps=True, elementwise=True)
@@ -111,10 +107,10 @@ def update_direction(
     numerator: Array,
     denominator: Array,
     rz: Array,
-    rp: Array | None,
     rho: Array,
     deferred_alpha: Array,
     z: Array,
+    unit: float,
     scaling: Array | None,
     x: Array,
     p: Array,
@@ -122,10 +118,8 @@ def update_direction(
     first, beta, alpha = monitor[STEPS] == 0, numerator[0] / denominator[0], deferred_alpha[0]
     if start == 0:
         rho[0] = rz[0]
-        if rp is not None and not first:
-            rho[0] += beta * rp[0]
     for i in range(start, stop):
-        zi = z[i] if scaling is None else scaling[i] * z[i]
+        zi = (unit if scaling is None else scaling[i]) * z[i]
         if alpha != 0:
             x[i] += alpha * p[i]
         p[i] = zi if first else zi + beta * p[i]

@@ -23,6 +23,11 @@ class Operator(ABC):
     def apply(self, x: Array, y: Array) -> None:
         """y = A·x"""
 
+    def image(self, x: Array) -> tuple[Array, float]:
+        """A·x as a new vector times a number. What is worked out in single precision stays so."""
+        self.apply(x, y := self.device.zeros(x.size, x.dtype))
+        return y, 1.0
+
     def apply_dot(self, x: Array, y: Array, w: Array, result: Sum) -> None:
         """y = A·x, and result = wᴴy"""
         self.apply(x, y)

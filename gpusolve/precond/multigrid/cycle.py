@@ -17,7 +17,7 @@ class Cycle:
     ) -> None:
         self._levels, self._visits, self._coarsest = levels, visits, coarsest
         self._equations = [Equation(each.A, each.smoother.first_sweep, dtype) for each in levels]
-        self._device = levels[0].A.device
+        self._device, self.dtype = levels[0].A.device, dtype
         self._recorded: dict[int, tuple[list[Action], Array]] = {}
 
     def apply(self, r: Array, scale: float, z: Array) -> None:

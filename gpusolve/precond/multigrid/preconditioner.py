@@ -81,9 +81,7 @@ class Multigrid(Preconditioner):
         if isinstance(hierarchy, nodal.NodalHierarchy):
             hierarchy.apply(r, z)
             return
-        single = np.complex64 if r.dtype.kind == "c" else np.float32
-        dtype = np.result_type(hierarchy.levels[0].A.dtype, single)
-        cycle = Cycle(hierarchy.levels, hierarchy.visits, hierarchy.coarsest, dtype)
+        cycle = self._cycle_for(r)
         if hierarchy.scaling is None:
             cycle.apply(r, hierarchy.settings.unit, z)
             return
@@ -91,6 +89,19 @@ class Multigrid(Preconditioner):
         run(multiply, r.size, left, r, scaled)
         cycle.apply(scaled, hierarchy.settings.unit, z)
         run(multiply, z.size, right, z, z)
+
+    def image(self, r: Array) -> tuple[Array, float]:
+        hierarchy = self.hierarchy
+        if isinstance(hierarchy, nodal.NodalHierarchy) or hierarchy.scaling is not None:
+            return super().image(r)
+        cycle = self._cycle_for(r)
+        cycle.apply(r, 1.0, z := self.device.empty(r.size, cycle.dtype))
+        return z, hierarchy.settings.unit
+
+    def _cycle_for(self, r: Array) -> Cycle:
+        hierarchy, single = self.hierarchy, np.complex64 if r.dtype.kind == "c" else np.float32
+        dtype = np.result_type(hierarchy.levels[0].A.dtype, single)
+        return Cycle(hierarchy.levels, hierarchy.visits, hierarchy.coarsest, dtype)
 
     def for_columns(self, width: int) -> Operator:
         wider = copy.copy(self)

@@ -14,7 +14,6 @@ USUAL = {
     "count_faults<double, int>": "sparse/validate.cu",
     "measure_rows<double, double>": "analysis/row_statistics.cu",
     "classify_rows<double>": "sparse/formats/stencil.cu",
-    "check_classes<double>": "sparse/formats/stencil.cu",
     "count_uneven<double>": "precond/multigrid/grid/evenness.cu",
     "coarse_stencil<double>": "precond/multigrid/grid/galerkin.cu",
     "restrict<float, float>": "precond/multigrid/grid/interpolation.cu",
@@ -33,8 +32,8 @@ USUAL = {
     "apply_inverse<double, float, float>": "precond/multigrid/coarse_solver.cu",
     "prolong_and_sweep<float, float, float>": "precond/multigrid/fused/small_visit.cu",
     "load_residual<Csr<float, int, 1>, float, float>": "precond/multigrid/equation.cu",
-    "inner_products<double>": "krylov/cg.cu",
-    "update_direction<double>": "krylov/cg.cu",
+    "inner_products<float, double>": "krylov/cg.cu",
+    "update_direction<float, double>": "krylov/cg.cu",
     "update_residual<double>": "krylov/cg.cu",
     "record": "krylov/monitor.cu",
 }
