@@ -57,8 +57,11 @@ struct Tap {
 // Any k outside 0..TAPS has a weight of zero.
 __device__ inline Tap tap(const Axis& fine, const Axis& coarse, int point, int k) {
     const int size = fine.size;
+    if (int(coarse.size) == size) return {point, k, 1.f * (k == 0)};
+    if (0 < point && point < int(coarse.size) - 2)  // far from the ends, as most are
+        return {2 * point + k - 1, k - 1, k == 1 ? 1 : 0.5f * (k == 0 || k == 2)};
     int centre = point, behind = 0;
-    if (1 < int(coarse.size) && int(coarse.size) < size) {
+    if (1 < int(coarse.size)) {
         const bool is_end = point == (fine.periodic ? 0 : int(coarse.size) - 1);
         centre = is_end && point ? size - 1 : 2 * point, behind = is_end ? 2 : 1;
     }

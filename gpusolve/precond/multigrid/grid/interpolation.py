@@ -114,7 +114,7 @@ def restrict(
         x[i] = real(weight) * diagonal[i] * b[i]
 
 
-@kernel(overlaps=True)
+@kernel(items_per_thread=2, overlaps=True)
 def interpolate(
     start: int,
     stop: int,
