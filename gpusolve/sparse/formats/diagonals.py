@@ -20,12 +20,16 @@ class Diagonals(NamedTuple):
     values: Array
     row_class: Array | None
     row_sums: Array | None
-    offsets: tuple[int, ...]  # padded to MOST_DIAGONALS
+    offsets: tuple[int, ...]
 
     @property
     def cuda_type(self) -> str:
         tabled, centred = int(self.row_class is not None), int(self.row_sums is not None)
         return f"Diagonals<{cuda_type(self.values)}, {len(self.values)}, {tabled}, {centred}>"
+
+
+def padded(offsets: list[int]) -> tuple[int, ...]:
+    return (*offsets, *[0] * (MOST_DIAGONALS - len(offsets)))
 
 
 class ClassTerms(NamedTuple):

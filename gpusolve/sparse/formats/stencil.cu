@@ -1,5 +1,6 @@
 // Finds out whether a matrix is a stencil, and converts it to the form of diagonals.cuh.
-#include "runtime/reduction.cuh"
+#include "runtime/cuda/phases.cuh"
+#include "sparse/entries.cuh"
 #include "sparse/formats/diagonals.cuh"
 #include "sparse/formats/stencil.py"
 
@@ -56,45 +57,103 @@ KERNEL fill_diagonals(Index n, const int* indptr, const int* indices, const V* v
     }
 }
 
-// Gives rows with equal values the same class, which is a slot in a table of their hashes. The
-// word after the table counts the classes. Past MOST_CLASSES we give up, and the check below fails.
 template <class V>
-KERNEL classify_rows(Index n, Index count, const V* diagonals, unsigned long long* hashes, V* table,
-                     unsigned char* row_class) {
-    volatile unsigned long long* seen = hashes;
-    for (Index i : my_items_by_warp(n)) {
-        const V* row = diagonals + min(i, n - 1);
-        unsigned long long hash = 0;
-        for (int k = 0; k < count; ++k) {
-            hash += __double_as_longlong(real(row[k * n])) +
-                    3ull * __double_as_longlong(imag(row[k * n]));
-            hash = (hash ^ hash >> 31) * 0x9e3779b97f4a7c15ull;
-        }
-        hash |= 1;
-        // Only the first lane of a run of equal rows visits the table.
-        const bool leads = from_lane(hash, max(lane() - 1, 0)) != hash || lane() == 0;
-        int slot = hash >> 56;
-        for (; leads && seen[TABLE_ROWS] <= MOST_CLASSES; slot = (slot + 1) % TABLE_ROWS) {
-            unsigned long long held = seen[slot];
-            if (held == 0) held = atomicCAS(hashes + slot, 0ull, hash);
-            if (held == 0 && atomicAdd(hashes + TABLE_ROWS, 1ull) < MOST_CLASSES)
-                for (int k = 0; k < count; ++k) table[k * TABLE_ROWS + slot] = row[k * n];
-            if (held == 0 || held == hash) break;
-        }
-        const unsigned leaders =
-            __ballot_sync(ALL_LANES, leads) & (ALL_LANES >> (WARP - 1 - lane()));
-        slot = from_lane(slot, WARP - 1 - __clz(leaders));
-        if (i < n) row_class[i] = slot;
-    }
-}
+struct Table {
+    V* values;  // as in diagonals.cuh
+    unsigned char* row_class;
+    Index diagonals, offsets[MOST_DIAGONALS];
+};
 
-// 1 if any row differs from its class, so that no loss can hide behind a hash.
+// Row i of a CSR matrix, whose entries may stand in any order.
 template <class V>
-KERNEL check_classes(Index n, Index count, const V* diagonals, const V* table,
-                     const unsigned char* row_class, Max<double, 1> result) {
-    bool differs = false;
-    for (Index i : my_items(n))
-        for (int k = 0; k < count; ++k)
-            differs |= diagonals[k * n + i] != table[k * TABLE_ROWS + row_class[i]];
-    result.finish(differs);
+struct StencilRow {
+    const int* columns;
+    const V* values;
+    int i, length;
+
+    __device__ int offset(int k) const { return columns[k] - i; }
+
+    __device__ unsigned hash() const {
+        unsigned sum = 0;
+        for (int k = 0; k < length; ++k) {
+            const Index bits = __double_as_longlong(real(values[k]) + 3. * imag(values[k]));
+            sum += scramble(unsigned(bits) + scramble(unsigned(bits >> 32) + offset(k)));
+        }
+        return sum;
+    }
+
+    // The entry at this offset, which is likely to be entry k; or NONE.
+    __device__ int find(int wanted, int k) const {
+        if (k < length && offset(k) == wanted) return k;
+        for (k = length - 1; k != NONE && offset(k) != wanted;) --k;
+        return k;
+    }
+
+    __device__ bool operator==(const StencilRow& other) const {
+        bool same = length == other.length;
+        for (int k = 0; k < length; ++k) {
+            const int place = other.find(offset(k), k);
+            same &= place != NONE && other.values[place] == values[k];
+        }
+        return same;
+    }
+
+    // Whether it differs from the row of the lane before. All lanes must call it.
+    __device__ bool leads() const {
+        const int before = max(lane() - 1, 0);
+        bool differs = from_lane(length, before) != length || lane() == 0;
+        for (int first = 0; __ballot_sync(ALL_LANES, first < length); first += BATCH) {
+            int offsets[BATCH] = {};
+            V entries[BATCH] = {};
+#pragma unroll
+            for (int s = 0; s < BATCH; ++s)
+                if (first + s < length)
+                    offsets[s] = offset(first + s), entries[s] = values[first + s];
+#pragma unroll
+            for (int s = 0; s < BATCH; ++s)
+                differs |= from_lane(offsets[s], before) != offsets[s] |
+                           from_lane(entries[s], before) != entries[s];
+        }
+        return differs;
+    }
+};
+
+// Gives equal rows the same class, which is a slot in a hash table. A slot holds the hash and the
+// number of the row that took it. The word after the slots counts the classes, and past
+// MOST_CLASSES we give up. Only the first lane of a run of equal rows visits the table.
+template <class V>
+KERNEL classify_rows(Index n, const int* indptr, const int* indices, const V* values,
+                     Table<V> table, unsigned long long* slots) {
+    const volatile unsigned long long& classes = slots[TABLE_ROWS];
+    auto row_at = [&](int i) {
+        const int begin = indptr[i];
+        return StencilRow<V>{indices + begin, values + begin, i, indptr[i + 1] - begin};
+    };
+    auto add = [&](const StencilRow<V>& row, int slot) {
+        atomicAdd(slots + TABLE_ROWS, 1ull);
+        for (int k = 0; k < table.diagonals; ++k)
+            if (const int place = row.find(table.offsets[k], k); place != NONE)
+                table.values[k * TABLE_ROWS + slot] = row.values[place];
+    };
+    auto look_up = [&](const StencilRow<V>& row) {
+        const unsigned long long hash = row.hash();
+        for (int slot = hash % TABLE_ROWS;; slot = (slot + 1) % TABLE_ROWS) {
+            unsigned long long held = slots[slot];  // if it is stale, it is 0
+            if (held == 0 && classes <= MOST_CLASSES) {
+                held = atomicCAS(slots + slot, 0ull, hash << 32 | row.i + 1);
+                if (held == 0) return add(row, slot), slot;
+            }
+            if (held && held >> 32 == hash && row == row_at(unsigned(held) - 1)) return slot;
+            if (classes > MOST_CLASSES) return NONE;
+        }
+    };
+    for (Index i : my_items_by_warp(n)) {
+        const StencilRow<V> row = row_at(min(i, n - 1));
+        const bool leads = row.leads();
+        const int found = leads ? look_up(row) : 0;
+        if (__ballot_sync(ALL_LANES, found == NONE)) return;
+        const unsigned leaders = __ballot_sync(ALL_LANES, leads) & ALL_LANES >> (WARP - 1 - lane());
+        const int slot = from_lane(found, WARP - 1 - __clz(leaders));
+        if (i < n) table.row_class[i] = slot;
+    }
 }
