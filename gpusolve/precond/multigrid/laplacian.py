@@ -12,7 +12,6 @@ import numpy as np
 
 from gpusolve.analysis.rounding import Rounding
 from gpusolve.analysis.row_statistics import RowStatistics
-from gpusolve.blas.level1.updates import combine
 from gpusolve.precond.multigrid.parameters import (
     DOMINANT,
     DOMINANT_OVER_POSITIVE,
@@ -20,7 +19,7 @@ from gpusolve.precond.multigrid.parameters import (
 )
 from gpusolve.precond.multigrid.settings import Settings
 from gpusolve.runtime import CPU, Array, jit, kernel
-from gpusolve.sparse.formats.diagonals import Diagonals
+from gpusolve.sparse.formats.diagonals import Diagonals, diagonal_entry
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.pattern import Pattern, entries_of
 
@@ -63,23 +62,27 @@ class Laplacian(NamedTuple):
 
         They go into `old`, unless the matrix now needs another form.
         """
-        device, unit, stencil = self.pattern.device, settings.unit, self.stencil
         A, inverse_l1 = old or self._allocate(settings.real)
-        self.cast(unit, A.values, A.form.row_sums, inverse_l1)
-        if stencil is not None:
-            values = A.form.values.ravel()
-            device.run(combine, values.size, unit, stencil.values.ravel(), None, values)
-            if stencil.row_class is not None:
-                device.copy(stencil.row_class, A.form.row_class)
-        elif settings.is_stencil and (device is CPU or self.n >= FEWEST_FOR_DIAGONALS):
+        row_class = None if self.stencil is None else A.form.row_class
+        values = A.values if self.stencil is None else A.form.values
+        self.cast(settings.unit, A.form.row_sums, inverse_l1, values, row_class)
+        is_worth_a_look = self.pattern.device is CPU or self.n >= FEWEST_FOR_DIAGONALS
+        if self.stencil is None and settings.is_stencil and is_worth_a_look:
             fastest = Matrix.csr(self.pattern, A.values, A.form.row_sums).fastest()
             A = A if old and fastest.move_into(A) else fastest
         return A, inverse_l1
 
-    def cast(self, unit: float, values: Array | None, row_sums: Array, inverse_l1: Array) -> None:
-        """Fills these arrays from the matrix times `unit`."""
-        cast = (values, row_sums, inverse_l1)
-        self.pattern.device.run(cast_rows, self.n, *self.arrays, self.elsewhere, unit, *cast)
+    def cast(
+        self, unit: float, sums: Array, inverse_l1: Array, values: Array = None, kinds: Array = None
+    ) -> None:
+        """Fills these arrays from the matrix times `unit`. `kinds` takes a table's classes."""
+        run, rest = self.pattern.device.run, (self.elsewhere, unit, values, sums, inverse_l1)
+        if self.stencil is None:
+            run(cast_rows, self.n, *self.arrays, *rest)
+            return
+        given, row_class, _, offsets = self.stencil
+        shape = len(given), (*offsets, 0).index(0)
+        run(cast_diagonals, self.n, *shape, given, row_class, self.row_sums, *rest, kinds)
 
     def _allocate(self, real: np.dtype) -> tuple[Matrix, Array]:
         pattern, stencil, empty = self.pattern, self.stencil, self.pattern.device.empty
@@ -156,6 +159,39 @@ def cast_rows(
     if cast_values is not None:
         for k in range(np.uint64(indptr[start]), np.uint64(indptr[stop])):
             cast_values[k] = unit * values[k]
+
+
+@kernel()
+def cast_diagonals(
+    start: int,
+    stop: int,
+    count: int,
+    centre: int,
+    values: Array,
+    row_class: Array | None,
+    row_sums: Array,
+    elsewhere: Array | None,
+    unit: float,
+    cast_values: Array | None,
+    cast_sums: Array,
+    inverse_l1: Array,
+    cast_class: Array | None,
+) -> None:
+    for i in range(start, stop):
+        links, links_size = row_sums.dtype.type(0), 0.0
+        for k in range(count):
+            link = diagonal_entry(values, row_class, k, i) * (k != centre)
+            links, links_size = links + link, links_size + abs(link)
+        if elsewhere is not None:
+            links, links_size = links + elsewhere[i, 0], links_size + elsewhere[i, 1].real
+        l1 = (abs(row_sums[i] - links) + links_size) * abs(unit)
+        cast_sums[i], inverse_l1[i] = unit * row_sums[i], 1 / l1 if l1 > 0 else 1
+        if cast_class is not None and row_class is not None:
+            cast_class[i] = row_class[i]
+    if cast_values is not None:
+        for k in range(count):
+            for i in range(start, min(stop, np.uint64(values.shape[1]))):
+                cast_values[k, i] = unit * values[k, i]
 
 
 @kernel()

@@ -51,7 +51,7 @@ def rounded(
         return None
     A, inverse_l1 = old or _allocate(fine, settings)
     assert isinstance(A, RoundedMatrix)  # the settings that decide it have not changed
-    fine.cast(settings.unit, None, A.form.row_sums, inverse_l1)
+    fine.cast(settings.unit, A.form.row_sums, inverse_l1)
     A.fill(fine, settings.unit)
     return A, inverse_l1
 

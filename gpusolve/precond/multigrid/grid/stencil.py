@@ -7,11 +7,11 @@ import numpy as np
 
 from gpusolve.precond.multigrid.grid.geometry import Grid, diagonal_to, point_of, step_to
 from gpusolve.precond.multigrid.grid.long_links import LongLinks
-from gpusolve.precond.multigrid.laplacian import Laplacian
+from gpusolve.precond.multigrid.laplacian import Laplacian, cast_diagonals
 from gpusolve.precond.multigrid.parameters import THICK, WEAKEST_AXIS
 from gpusolve.precond.multigrid.settings import Settings
 from gpusolve.runtime import Array, Device, kernel
-from gpusolve.sparse.formats.diagonals import MOST_DIAGONALS, Diagonals
+from gpusolve.sparse.formats.diagonals import Diagonals, padded
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.pattern import Pattern
 
@@ -71,14 +71,14 @@ class Stencil(NamedTuple):
         if self.long_links is not None:
             return self.as_laplacian().for_cycle(settings._replace(is_stencil=False), old)
         A, inverse_l1 = old or self._allocate(settings.real)
-        given, cast = (self.values, self.row_sums), (A.form.values, A.form.row_sums, inverse_l1)
-        self.device.run(cast_stencil, self.n, len(self.values), *given, settings.unit, *cast)
+        count, cast = len(self.values), (A.form.values, A.form.row_sums, inverse_l1, None)
+        given = (count, count // 2, self.values, None, self.row_sums, None)
+        self.device.run(cast_diagonals, self.n, *given, settings.unit, *cast)
         return A, inverse_l1
 
     def _allocate(self, real: np.dtype) -> tuple[Matrix, Array]:
-        n, offsets, empty = self.n, self.grid.offsets, self.device.empty
-        padded = (*offsets, *[0] * (MOST_DIAGONALS - len(offsets)))
-        form = Diagonals(empty(self.values.shape, real), None, empty(n, real), padded)
+        n, offsets, empty = self.n, padded(self.grid.offsets), self.device.empty
+        form = Diagonals(empty(self.values.shape, real), None, empty(n, real), offsets)
         outline: Any = Outline(self.device, (n, n), 2 * self.grid.links * n // self.grid.n)
         return Matrix(outline, form, None), empty(n, real)
 
@@ -94,26 +94,6 @@ class Stencil(NamedTuple):
             indices[places] = device.upload(ends[::-1].ravel().astype(np.int32))
             values[places] = device.upload(np.tile(weights, 2))
         return Laplacian(Pattern(device, n, indptr, indices, True), values, self.row_sums)
-
-
-@kernel()
-def cast_stencil(
-    start: int,
-    stop: int,
-    count: int,
-    values: Array,
-    row_sums: Array,
-    unit: float,
-    cast_values: Array,
-    cast_sums: Array,
-    inverse_l1: Array,
-) -> None:
-    for i in range(start, stop):
-        l1 = cast_sums[i] = unit * row_sums[i]
-        for k in range(count):
-            cast_values[k, i] = link = unit * values[k, i]
-            l1 -= 2 * link
-        inverse_l1[i] = 1 / l1 if l1 > 0 else 1
 
 
 @kernel(serial=True)
