@@ -4,7 +4,7 @@
 #include "sparse/primitives/scan.cuh"
 
 struct Forest {
-    int *total, *parent, *grounded, *before;
+    int *total, *trees, *parent, *grounded, *before;
 };
 
 // Halves the path as it goes. What a thread reads or writes may be stale, but is an ancestor still.
@@ -28,7 +28,6 @@ __device__ inline void unite(int* parent, int i, int j) {
 // Hangs each row right under its root. Threads see each other's progress, so their strides double.
 __device__ inline void flatten(Index rows, int* parent, Barrier barrier) {
     const volatile int* latest = parent;
-    barrier.wait();
     for (Index i : my_items(rows)) {
         int root = parent[i];
         while (parent[root] != root) parent[i] = root = latest[root];
@@ -41,23 +40,30 @@ KERNEL find_components(Index n, Index rows, Entries A, const V* values, bool sym
                        const W* row_sums, int* labels, int* firsts, Forest forest,
                        Barrier barrier) {
     int* parent = forest.parent;
+    int trees = 0;
     for (Index i : my_items(rows)) {  // a head start: hang each row under a low neighbour
         const int begin = A.indptr[i], end = A.indptr[i + 1];
         int least = i;
 #pragma unroll
         for (int k = begin; k < begin + 8; ++k)
             least = min(least, k < end && !is_zero(values[k]) ? A.indices[k] : least);
-        parent[i] = least;
+        parent[i] = least, trees += least == i;
     }
-    flatten(rows, parent, barrier);
-    in_step(A.indptr[rows], [&](Index k) {
-        const int i = A.rows[k], j = A.indices[k];
-        if ((!symmetric || j < i) && parent[i] != parent[j] && values[k] != V(0))
-            unite(parent, i, j);
-    });
-    flatten(rows, parent, barrier);
+    add_over_grid(trees, forest.trees);
+    barrier.wait();
+    const bool is_joined = *forest.trees == 1;  // as a mesh often is that was numbered in order
+    if (!is_joined) {
+        flatten(rows, parent, barrier);
+        in_step(A.indptr[rows], [&](Index k) {
+            const int i = A.rows[k], j = A.indices[k];
+            if ((!symmetric || j < i) && parent[i] != parent[j] && values[k] != V(0))
+                unite(parent, i, j);
+        });
+        barrier.wait();
+        flatten(rows, parent, barrier);
+    }
     for (Index i : my_items(rows)) {
-        const int root = labels[i] = parent[i];
+        const int root = labels[i] = is_joined ? 0 : parent[i];
         if (row_sums && row_sums[i] != W(0) && !forest.grounded[root])
             forest.grounded[root] = forest.total[1] = 1;
     }

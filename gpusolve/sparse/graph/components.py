@@ -101,7 +101,7 @@ def _(
 ) -> Components:
     n = entries.indptr.size - 1
     labels, firsts = device.empty(n, np.int32), device.empty(n, np.int32)
-    work = workspace(device, "Forest", 8, 4 * n, 4 * n, 4 * n + 4)
+    work = workspace(device, "Forest", 8, 4, 4 * n, 4 * n, 4 * n + 4)
     graph = (n, device.struct(entries), values, symmetric, row_sums)
     device.run(
         find_components, max(n, values.size), *graph, labels, firsts, work.arrays, work.barrier
