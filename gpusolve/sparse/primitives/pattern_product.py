@@ -1,13 +1,19 @@
 """The pattern of a product of sparse matrices."""
 
 from functools import singledispatch
+from typing import NamedTuple
 
 import numpy as np
 
 from gpusolve.runtime import WARP, Array, Device, Gpu, gpu_kernel, jit, workspace
 from gpusolve.sparse.pattern import LARGEST_INDEX, Pattern, entries_of
 
+# On a GPU, a thread takes a row if there are many, and a mean one visits few of Y's entries.
+MANY_ROWS, FEW_VISITS = 30_000, 40
+MOST_HELD = 16  # of its columns
+
 merge_rows = gpu_kernel(__file__, "merge_rows")
+merge_short_rows = gpu_kernel(__file__, "merge_short_rows")
 find_starts = gpu_kernel(__file__, "find_starts")
 
 
@@ -77,16 +83,33 @@ def _mark_and_sort(
             indptr[i + 1] = min(indptr[i] + length, LARGEST_INDEX + 1)
 
 
+class _Factors(NamedTuple):
+    """See pattern_product.cu."""
+
+    x_indptr: Array
+    x_indices: Array
+    y_indptr: Array
+    y_indices: Array
+    names: Array | None
+
+    @property
+    def cuda_type(self) -> str:
+        return "Factors"
+
+
 @_merge.register
 def _(
     device: Gpu, X: Pattern, Y: Pattern, names: Array, count: int, indptr: Array, indices: Array
 ) -> None:
     mean = X.size / max(X.shape[0], 1)
     teams = 2 ** int(np.ceil(np.log2(min(max(mean, 1), WARP))))
-    factors = (X.indptr, X.indices, Y.indptr, Y.indices)
-    rows = (X.shape[0] * WARP, WARP // teams, *factors, names)
+    is_short = X.shape[0] >= MANY_ROWS and mean * Y.size <= FEW_VISITS * Y.shape[0]
+    merge, items = (merge_short_rows, X.shape[0]) if is_short else (merge_rows, X.shape[0] * WARP)
+    factors = device.struct(_Factors(X.indptr, X.indices, Y.indptr, Y.indices, names))
     if indices is not None:
-        device.run(merge_rows, *rows, indptr, indices)
+        device.run(merge, items, WARP // teams, factors, indptr, indices)
         return
-    device.run(merge_rows, *rows, lengths := device.empty(X.shape[0], np.int32), None)
+    device.run(
+        merge, items, WARP // teams, factors, lengths := device.empty(X.shape[0], np.int32), None
+    )
     device.run(find_starts, X.shape[0], lengths, indptr, workspace(device).barrier)

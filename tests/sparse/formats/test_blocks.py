@@ -8,6 +8,7 @@ from gpusolve import Solver, gallery
 from gpusolve.sparse.block_matrix import BlockMatrix
 from gpusolve.sparse.ingest import read_matrix
 from gpusolve.sparse.pattern import Pattern
+from gpusolve.sparse.primitives import pattern_product
 from gpusolve.sparse.primitives.block_product import Bsr, block_product
 from gpusolve.sparse.primitives.pattern_product import product_pattern
 from gpusolve.sparse.primitives.transpose import transposed
@@ -99,3 +100,24 @@ def test_the_symmetry_of_blocks(device, change):
     text = str(Solver(A.tobsr((2, 2)), method="gmres", precond="none", device=device.name))
     assert "2 x 2 blocks" in text
     assert ("not symmetric" in text) == (change in places)
+
+
+@pytest.mark.parametrize("renames", [False, True])
+def test_a_product_of_mostly_short_rows(device, rng, monkeypatch, renames):
+    monkeypatch.setattr(pattern_product, "MANY_ROWS", 100)
+    X, Y = (
+        sp.csr_array(rng.random((n, m)) < rng.choice([0, 1, 3, 5, 30], (n, 1), p=shares) / m)
+        for n, m, shares in [(301, 200, [0.1, 0.3, 0.3, 0.25, 0.05]), (200, 9000, None)]
+    )
+    names = rng.integers(-1, 40, 9000, np.int32)
+    expected = X @ Y @ sp.csr_array(names[:, None] == np.arange(40)) if renames else X @ Y
+    expected.sort_indices()
+    X, Y = (
+        Pattern(device.backend, M.shape[1], *map(device.array, (M.indptr, M.indices)))
+        for M in (X, Y)
+    )
+    found = product_pattern(X, Y, device.array(names) if renames else None, 40)
+    assert X.size * Y.size <= pattern_product.FEW_VISITS * 301 * 200
+    assert np.diff(expected.indptr).max() > pattern_product.MOST_HELD
+    assert np.array_equal(device.host(found.indptr), expected.indptr)
+    assert np.array_equal(device.host(found.indices), expected.indices)
