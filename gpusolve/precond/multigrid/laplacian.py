@@ -6,7 +6,7 @@ in this form the Galerkin product only adds numbers of one sign.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -189,8 +189,9 @@ def cast_diagonals(
         if cast_class is not None and row_class is not None:
             cast_class[i] = row_class[i]
     if cast_values is not None:
+        last: Any = min(stop, np.uint64(values.shape[1]))
         for k in range(count):
-            for i in range(start, min(stop, np.uint64(values.shape[1]))):
+            for i in range(start, last):
                 cast_values[k, i] = unit * values[k, i]
 
 

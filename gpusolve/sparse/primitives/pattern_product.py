@@ -109,7 +109,6 @@ def _(
     if indices is not None:
         device.run(merge, items, WARP // teams, factors, indptr, indices)
         return
-    device.run(
-        merge, items, WARP // teams, factors, lengths := device.empty(X.shape[0], np.int32), None
-    )
+    lengths = device.empty(X.shape[0], np.int32)
+    device.run(merge, items, WARP // teams, factors, lengths, None)
     device.run(find_starts, X.shape[0], lengths, indptr, workspace(device).barrier)
