@@ -6,9 +6,10 @@ from gpusolve.analysis.nullspace import NullSpace
 from gpusolve.analysis.projection import AlongVectors, InTurn, Projection, WithinComponents
 from gpusolve.analysis.row_statistics import RowStatistics
 from gpusolve.blas.dense.tall import gram
-from gpusolve.runtime import Array
+from gpusolve.runtime import Array, kernel, numpy_form
 from gpusolve.sparse.graph.components import components
 from gpusolve.sparse.matrix import Matrix
+from gpusolve.sparse.pattern import groups_within
 from gpusolve.sparse.primitives.grouping import group
 
 ROUNDING, ROUNDING_OF_SINGLE = 1e-12, 1e-6  # a force that counts as zero, over the row's size
@@ -60,13 +61,12 @@ def free_motions(statistics: RowStatistics, vectors: Array) -> NullSpace | None:
     """The combinations of `vectors` that a real symmetric A maps to zero, to rounding."""
     A, bodies = statistics.matrix, Bodies(statistics.matrix)
     device, xp = A.device, A.device.xp
-    row_sizes = abs(statistics.rows.diagonal) + statistics.rows.others_size
-    row_sizes += row_sizes == 0
 
     def forces(X: Array) -> Array:
         image = device.empty(X.shape, np.float64)
         A.for_columns(X.shape[1]).apply(X.reshape(-1), image.reshape(-1))
-        image /= row_sizes[:, None]
+        rows = statistics.rows.diagonal, statistics.rows.others_size
+        device.run(over_row_sizes, image.size, X.shape[1], *rows, image.reshape(-1))
         return image
 
     strains, sizes = bodies.grams(forces(vectors)), bodies.grams(vectors)
@@ -113,3 +113,19 @@ def _removing(vector: Array, bodies: Bodies) -> Projection:
     if bodies.count == 1:
         return AlongVectors(bodies.device, [vector])
     return WithinComponents(bodies.device, bodies.labels, bodies.count, vector)
+
+
+@kernel()
+def over_row_sizes(
+    start: int, stop: int, width: int, diagonal: Array, others_size: Array, forces: Array
+) -> None:
+    for i in groups_within(start, stop, width):
+        size = abs(diagonal[i]) + others_size[i]
+        for k in range(i * width, (i + 1) * width):
+            forces[k] /= size if size > 0 else 1
+
+
+@numpy_form(over_row_sizes)
+def _(n: int, width: int, diagonal: Array, others_size: Array, forces: Array) -> None:
+    sizes = abs(diagonal) + others_size
+    forces /= np.where(sizes > 0, sizes, 1).repeat(width)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpusolve.blas.level1.norm import norm
+from gpusolve.blas.level1.updates import combine
 from gpusolve.runtime import Array, Device, as_array, float_type, move, native
 from gpusolve.sparse.formats.blocks import LARGEST_BLOCK
 
@@ -51,11 +54,14 @@ def _read_vectors(given: Any, n: int, device: Device) -> Array:
             f"near_nullspace has {vectors.shape[1]} vectors; keep the {LARGEST_BLOCK} smoothest"
         )
     vectors = move(vectors, device, np.float64)
-    largest = float(abs(vectors).max()) if n else 0.0
-    if not math.isfinite(largest):
-        row = int(device.xp.argmin(device.xp.isfinite(vectors).all(axis=1)))
+    size = norm(device, numbers := vectors.reshape(-1))
+    if not math.isfinite(size) and not (is_finite := device.xp.isfinite(vectors)).all():
+        row = int(device.xp.argmin(is_finite.all(axis=1)))
         raise ValueError(f"near_nullspace holds NaN or infinity in row {row}; correct it")
-    return vectors * math.ldexp(1.0, -max(math.frexp(largest)[1], -1022))
+    scale = math.ldexp(1.0, -max(math.frexp(min(size, sys.float_info.max))[1], -1022))
+    own = device.empty(numbers.size, np.float64)
+    device.run(combine, own.size, scale, numbers, None, own)
+    return own.reshape(vectors.shape)
 
 
 def _read_size(given: Any, n: int) -> int:

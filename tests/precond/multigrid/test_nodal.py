@@ -259,16 +259,18 @@ def test_one_unknown_a_node_with_several_vectors(device):
 
 
 @not_emulated
-@pytest.mark.parametrize("kind", ["repeated", "zero", "random"])
+@pytest.mark.parametrize("kind", ["repeated", "huge", "tiny", "zero", "random"])
 def test_poor_vectors_cost_only_speed(device, rng, kind):
     A, points = gallery.solid(24, 12)
     modes = rigid_body_modes(points)
     poor = {
         "repeated": modes[:, [0, 1, 0]],
+        "huge": modes / abs(modes).max() * 1e308,  # their norm overflows
+        "tiny": 1e-300 * modes,
         "zero": 0 * modes,
         "random": rng.normal(size=modes.shape),
     }
-    solved(device, A, np.ones(A.shape[0]), poor[kind], 40 if kind == "repeated" else 120)
+    solved(device, A, np.ones(A.shape[0]), poor[kind], 120 if kind in ("zero", "random") else 40)
 
 
 @pytest.mark.parametrize(
