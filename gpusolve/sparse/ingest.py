@@ -143,8 +143,8 @@ def _compressed_rows(A: Any, as_blocks: bool) -> tuple[tuple[int, int], Array, A
         if shape[0] % height or shape[1] % width:
             raise ValueError(f"A's blocks of {height} x {width} do not fit its shape; rebuild A")
         indptr, indices, values = _compressed(home, A, major)
-        if bool((indptr[1:] < indptr[:-1]).any()):
-            raise ValueError("A.indptr must never fall, and it does; rebuild A")
+        if bool((indptr[1:] < indptr[:-1]).any() | (indptr[0] != 0)):
+            raise ValueError("A.indptr must start at 0 and never fall, and it does not; rebuild A")
         _check_range(home, indices, minor)
         if A.format == "bsr" and as_blocks:
             return shape, indptr, indices, values
@@ -158,10 +158,10 @@ def _compressed_rows(A: Any, as_blocks: bool) -> tuple[tuple[int, int], Array, A
 def _compressed(home: Device, A: Any, major: int) -> tuple[Array, Array, Array]:
     if A.indptr.shape != (major + 1,) or {A.indptr.dtype.kind, A.indices.dtype.kind} != {"i"}:
         raise ValueError(f"A needs signed integer indices and {major + 1} in indptr; rebuild A")
-    first, size = home.download(A.indptr[:1]).item(), home.download(A.indptr[-1:]).item()
-    if first != 0 or not 0 <= size <= min(len(A.indices), len(A.data)):
+    size = home.download(A.indptr[-1:]).item()
+    if not 0 <= size <= min(len(A.indices), len(A.data)):
         raise ValueError(
-            f"A.indptr runs from {first} to {size}, but A holds {len(A.indices)} indices and "
+            f"A.indptr ends at {size}, but A holds {len(A.indices)} indices and "
             f"{len(A.data)} values; rebuild A"
         )
     return A.indptr, *(each if len(each) == size else each[:size] for each in (A.indices, A.data))

@@ -13,6 +13,7 @@ KERNEL count_faults(Index n, Index rows, Index columns, Index size, const I* ind
             not_finite += !is_finite(values[k]);
             descents += k > 0 && indices[k] <= indices[k - 1];
         }
+        pointers += k == 0 && indptr[0] != 0;
         if (k < rows) {
             const I begin = indptr[k], end = indptr[k + 1];
             if (begin < 0 || end < begin || end > size)

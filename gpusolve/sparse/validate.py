@@ -66,7 +66,8 @@ def count_faults(
     indices: Array,
     values: Array,
 ) -> tuple[int, int, int, int, int]:
-    pointers = out_of_range = not_finite = descents = long_rows = 0
+    pointers = int(start == 0 and indptr[0] != 0)
+    out_of_range = not_finite = descents = long_rows = 0
     for k in range(start, min(stop, np.uint64(size))):
         out_of_range += (indices[k] < 0) | (indices[k] >= columns)
         not_finite += not np.isfinite(values[k])
@@ -91,7 +92,8 @@ def _(
     descents = indices[1:] <= indices[:-1]
     descents[begin[~is_wrong & (begin > 0) & (begin < end)] - 1] = False
     out_of_range = (indices < 0) | (indices >= columns)
-    faults = is_wrong, out_of_range, ~np.isfinite(values), descents, end - begin >= LONG_ROW
+    pointers = np.append(is_wrong, indptr[0] != 0)
+    faults = pointers, out_of_range, ~np.isfinite(values), descents, end - begin >= LONG_ROW
     return tuple(map(np.count_nonzero, faults))
 
 

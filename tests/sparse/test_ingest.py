@@ -88,6 +88,8 @@ def test_64_bit_indices(device):
         ("csr", "data", 3, -np.inf, "NaN or infinity"),
         ("csc", "indices", 4, 10**9, "out of range"),
         ("csc", "indptr", 2, 10**9, "indptr"),
+        ("csc", "indptr", 0, 1, "indptr"),
+        ("csc", "indptr", 0, -1, "indptr"),
         ("coo", "col", 4, 10**9, "out of range"),
         ("coo", "row", 4, -3, "out of range"),
     ],
