@@ -27,8 +27,12 @@ KERNEL find_offsets(Index n, const int* indptr, const int* indices, unsigned* se
         fits = fits && length <= MOST_DIAGONALS;
         if (!fits) break;
         bool repeats = i > 0 && begin - indptr[i - 1] == length;
-        for (int k = begin; repeats && k < begin + length; ++k)
-            repeats = indices[k] == indices[k - length] + 1;
+        for (int k = begin, end = repeats ? begin + length : begin; k < end; k += BATCH)
+#pragma unroll
+            for (int s = 0; s < BATCH; ++s) {
+                const int entry = min(k + s, end - 1);
+                repeats &= indices[entry] == indices[entry - length] + 1;
+            }
         for (int k = begin; !repeats && fits && k < begin + length; ++k)
             fits = insert(local, indices[k] - i + n);
     }

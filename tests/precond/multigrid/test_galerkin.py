@@ -64,6 +64,7 @@ def test_links_and_sums(device, rng, sizes, periodic, kept, varies):
 
     values, totals = map(device.array, (np.ones((coarse.diagonals, coarse.n)), np.ones(coarse.n)))
     given = device.array(diagonals(A, fine)), None, device.array(sums), None, 1.0
-    coarsen_stencil(device.backend, fine, coarse, *given, values, totals)
+    grids = map(device.backend.struct, (fine, coarse))
+    coarsen_stencil(device.backend, coarse.n, *grids, *given, values, totals)
     assert np.allclose(device.host(values), diagonals(expected, coarse), 1e-6, 0)
     assert np.allclose(device.host(totals), product(P).T @ sums, 1e-6, 0)

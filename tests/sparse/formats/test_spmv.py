@@ -3,6 +3,8 @@ import pytest
 import scipy.sparse as sp
 
 from gpusolve.sparse import prepare, spmv
+from gpusolve.sparse.matrix import Matrix
+from gpusolve.sparse.pattern import Pattern, row_of_each_entry, with_values
 from tests.reference import DTYPES, grid, line, random_vector, relative_error
 
 
@@ -112,6 +114,18 @@ def test_tables_that_are_nearly_full(device, rng, distinct):
     prepared = prepare(device.matrix(A))
     assert prepared.storage == ("stencil table" if distinct <= 192 else "diagonals")
     check(device, rng, A, prepared)
+
+
+def test_a_table_of_rows_in_any_order(device, rng):
+    """As on a coarse level. The rows of one class stand apart, and some store a zero."""
+    A = with_values(grid(70), grid(70).data * (grid(70).indices % 3))
+    order = np.lexsort((rng.random(A.nnz), row_of_each_entry(A.indptr)))
+    pattern = Pattern(device.backend, 4900, *map(device.array, (A.indptr, A.indices[order])))
+    matrix = Matrix.csr(pattern, device.array(A.data[order])).fastest()
+    assert matrix.storage == "stencil table"
+    x = rng.integers(9, size=4900).astype(float)
+    matrix.apply(device.array(x), y := device.array(np.empty(4900)))
+    assert np.array_equal(device.host(y), A @ x)
 
 
 def test_infinity_reaches_only_the_rows_that_use_it(device):

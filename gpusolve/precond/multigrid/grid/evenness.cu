@@ -64,8 +64,13 @@ KERNEL count_uneven(Index n, Grid grid, const V* values, const unsigned char* ro
     for (Index i : my_items(n)) {
         int point[3];
         grid.point_of(i, point);
-        const bool own = free[i] = is_free(i);
+        const auto row = A.row(i);
         const double ground = sign * row_sums[i];
+        double links[3][2];
+#pragma unroll
+        for (int k = 0; k < 6; ++k)
+            links[k / 2][k % 2] = -sign * row[grid.diagonal_to(k / 2, point[k / 2], k % 2 * 2 - 1)];
+        const bool own = free[i] = is_free(i);
         bool is_outer = false;
 #pragma unroll
         for (int axis = 0; axis < 3; ++axis)
@@ -78,9 +83,10 @@ KERNEL count_uneven(Index n, Grid grid, const V* values, const unsigned char* ro
         for (int axis = 0; axis < 3; ++axis) {
             const int at = point[axis], rank = grid.axes[axis].rank;
             if (!own || grid.size(axis) == 1) continue;
+#pragma unroll
             for (int way = -1; way <= 1; way += 2) {
                 const int k = grid.diagonal_to(axis, at, way);
-                const double a = -sign * A.at(k, i), weakest = WEAKEST_EVEN * usual[axis];
+                const double a = links[axis][way > 0], weakest = WEAKEST_EVEN * usual[axis];
                 if (k < 0 || (weakest < a && a < STRONGEST_EVEN * usual[axis])) continue;
                 if (is_free(i + grid.step_to(axis, at, way)))
                     uneven += way > 0;
@@ -89,7 +95,7 @@ KERNEL count_uneven(Index n, Grid grid, const V* values, const unsigned char* ro
             }
             const bool is_last = at == grid.size(axis) - 1;
             if (is_last || grid.axes[axis].periodic)
-                uneven += A.at(is_last ? centre + rank : centre - rank - 1, i) != 0;
+                uneven += row[is_last ? centre + rank : centre - rank - 1] != 0;
         }
     }
     const bool once = thread_index() == 0;

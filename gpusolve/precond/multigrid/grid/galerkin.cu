@@ -19,14 +19,17 @@ template <class V>
 __device__ void add_row(const Grid& grid, Links<V> A, const unsigned char* free, int i,
                         double ground, const Slopes (&taps)[3], double& sum,
                         double (&links)[3][2]) {
+    const auto row = A.row(i);
     double own[3][2];
 #pragma unroll
-    for (int axis = 0; axis < 3; ++axis)
+    for (int k = 0; k < 6; ++k)
+        own[k / 2][k % 2] = row[grid.diagonal_to(k / 2, taps[k / 2].i, k % 2 * 2 - 1)];
+    if (free)
 #pragma unroll
-        for (int end = 0; end < 2; ++end) {
-            const int at = taps[axis].i, way = 2 * end - 1;
-            double& a = own[axis][end] = A.at(grid.diagonal_to(axis, at, way), i);
-            if (free && a != 0 && !free[i + grid.step_to(axis, at, way)]) ground -= a, a = 0;
+        for (int k = 0; k < 6; ++k) {
+            double& a = own[k / 2][k % 2];
+            const int step = a != 0 ? grid.step_to(k / 2, taps[k / 2].i, k % 2 * 2 - 1) : 0;
+            if (!free[i + step]) ground -= a, a = 0;
         }
     sum += taps[0].weight * taps[1].weight * taps[2].weight * ground;
 #pragma unroll

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gpusolve.precond.multigrid.grid.geometry import TAPS, Grid, diagonal_to, point_of, step_to, tap
+from gpusolve.precond.multigrid.grid.geometry import TAPS, diagonal_to, point_of, step_to, tap
 from gpusolve.runtime import Array, Device, Gpu, cpu_kernel, gpu_kernel, jit, jit_apart
 from gpusolve.sparse.formats.diagonals import diagonal_entry
 
@@ -32,16 +32,16 @@ coarse_stencil = gpu_kernel(__file__, "coarse_stencil")
 
 
 @singledispatch
-def coarsen_stencil(device: Device, fine: Grid, coarse: Grid, *arrays: Any) -> None:
-    """The other arguments are the last seven of `coarse_stencil`."""
+def coarsen_stencil(device: Device, n: int, fine: Any, coarse: Any, *arrays: Any) -> None:
+    """The other arguments are those of `coarse_stencil`."""
     sides = np.zeros(3 * KINDS * TAPS * 2, SIDE)
     device.run(_list_sides, sides.size, fine, coarse, sides)
-    device.run(_sum_rows, coarse.n, fine, coarse, sides, *arrays)
+    device.run(_sum_rows, n, fine, coarse, sides, *arrays)
 
 
 @coarsen_stencil.register
-def _(device: Gpu, fine: Grid, coarse: Grid, *arrays: Any) -> None:
-    device.run(coarse_stencil, coarse.n, device.struct(fine), device.struct(coarse), *arrays)
+def _(device: Gpu, n: int, *arguments: Any) -> None:
+    device.run(coarse_stencil, n, *arguments)
 
 
 @jit

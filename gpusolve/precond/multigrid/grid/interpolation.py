@@ -50,10 +50,11 @@ class Interpolation(Transfer):
         n, empty = self.coarse.n, self.device.empty
         values, sums = empty((self.coarse.diagonals, n), float), empty(n, float)
         arrays = (fine.values, fine.row_class, fine.row_sums, fine.free, fine.sign, values, sums)
-        coarsen_stencil(self.device, self.fine, self.coarse, *arrays)
+        coarsen_stencil(self.device, n, *self._grids, *arrays)
         coarse = Stencil(self.device, self.coarse, fine.strengths, fine.sign, values, sums)
-        links = fine.long_links and fine.long_links.coarser(sum(fine.usual_links))
-        return coarse._replace(long_links=links)
+        if fine.long_links is None:
+            return coarse
+        return coarse._replace(long_links=fine.long_links.coarser(sum(fine.usual_links)))
 
     def for_columns(self, width: int) -> Transfer:
         return replace(self, width=width)

@@ -9,10 +9,19 @@ struct Links {
     const unsigned char* row_class;
     Index rows;
 
-    // Zero on a diagonal of −1.
-    __device__ double at(int diagonal, int i) const {
-        if (diagonal < 0) return 0;
-        return row_class ? values[diagonal * TABLE_ROWS + row_class[i]]
-                         : values[diagonal * rows + i];
+    struct Row {
+        const V* first;
+        Index stride;
+
+        // Zero on a diagonal of −1. With no branch, a row's loads wait together.
+        __device__ double operator[](int diagonal) const {
+            const V entry = first[max(diagonal, 0) * stride];
+            return diagonal < 0 ? 0 : entry;
+        }
+    };
+
+    __device__ Row row(int i) const {
+        return row_class ? Row{values + row_class[i], TABLE_ROWS} : Row{values + i, rows};
     }
+    __device__ double at(int diagonal, int i) const { return row(i)[diagonal]; }
 };

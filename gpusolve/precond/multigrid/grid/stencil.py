@@ -52,9 +52,10 @@ class Stencil(NamedTuple):
     @property
     def needs_revisit(self) -> bool:
         """Under a weak axis, a thick grid acts like flat ones side by side."""
+        if not self.is_irregular:
+            return False
         pairs = zip(self.grid, self.coarser(), strict=True)
-        is_flat = any(axis.size < THICK or axis.size == wider.size for axis, wider in pairs)
-        return self.is_irregular and is_flat
+        return any(axis.size < THICK or axis.size == wider.size for axis, wider in pairs)
 
     def coarser(self) -> Grid:
         """Along an axis with weak links the error stays rough, so that is not coarsened."""
