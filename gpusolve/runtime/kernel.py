@@ -20,7 +20,7 @@ class Kernel:
     source: Path
     name: str
     twin: Callable[..., Any] | None = None  # None for a step that only a GPU has
-    items_per_thread: int = 1
+    items_per_thread: float = 1
     serial: bool = False  # the twin must see all items in one call
     overlaps: bool = False  # it may start early in a graph: see common.cuh
     loops: bool = False  # it is fastest with no more blocks than the card holds at once

@@ -23,6 +23,9 @@ from gpusolve.sparse.formats.diagonals import Diagonals, diagonal_entry
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.pattern import Pattern, entries_of
 
+# A coarse level of a graph has few rows but long ones, which a GPU's lanes share.
+by_rows = kernel(items_per_thread=1 / 16, loops=True)
+
 
 class Laplacian(NamedTuple):
     pattern: Pattern
@@ -118,7 +121,7 @@ def _weigh(
     return abs(diagonal), links_size, alike
 
 
-@kernel()
+@by_rows
 def size_rows(
     start: int,
     stop: int,
@@ -138,7 +141,7 @@ def size_rows(
             size[i] *= np.sign(marks[i])
 
 
-@kernel()
+@by_rows
 def cast_rows(
     start: int,
     stop: int,
@@ -195,7 +198,7 @@ def cast_diagonals(
                 cast_values[k, i] = unit * values[k, i]
 
 
-@kernel()
+@by_rows
 def sum_kept(
     start: int,
     stop: int,

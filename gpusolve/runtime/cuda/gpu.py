@@ -49,7 +49,7 @@ class Function:
         mode = Mode.COOPERATIVE if isinstance(arguments[-1], Barrier) else Mode.PLAIN
         bounded = kernel.loops or isinstance(arguments[-1], Barrier | Reduction)
         self._max_blocks = min(resident, device.reduction_blocks) if bounded else 2**31 - 1
-        self._items_per_block = kernel.threads * kernel.items_per_thread
+        self._items_per_block = int(kernel.threads * kernel.items_per_thread)
         self._modes = (mode, Mode.OVERLAPPING if kernel.overlaps else mode)
         formats, self._getters = zip(*instance.encoders, strict=True)
         self._pack = struct.Struct("=" + "".join(formats)).pack
