@@ -54,7 +54,11 @@ def test_multigrid_takes_over_from_a_slow_jacobi(device, rng, monkeypatch):
 
 
 def test_jacobi_takes_over_from_a_broken_multigrid(device, rng, monkeypatch):
-    monkeypatch.setattr(Multigrid, "apply", lambda self, r, z: None)
+    class Broken(Multigrid):
+        def apply(self, r, z):
+            pass
+
+    monkeypatch.setitem(PRECONDITIONERS, "amg", Broken)
     A, b = grid(20), rng.standard_normal(400)
     result = Solver(A, device=device.name).solve(b)
     assert (result.status, result.precond) == ("converged", "jacobi")

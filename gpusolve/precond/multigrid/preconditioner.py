@@ -91,8 +91,8 @@ class Multigrid(Preconditioner):
         run(multiply, z.size, right, z, z)
 
     def image(self, r: Array) -> tuple[Array, float]:
-        hierarchy = self.hierarchy
-        if isinstance(hierarchy, nodal.NodalHierarchy) or hierarchy.scaling is not None:
+        hierarchy, is_ours = self.hierarchy, type(self).apply is Multigrid.apply
+        if not (is_ours and isinstance(hierarchy, Hierarchy) and hierarchy.scaling is None):
             return super().image(r)
         cycle = self._cycle_for(r)
         cycle.apply(r, 1.0, z := self.device.empty(r.size, cycle.dtype))

@@ -11,6 +11,7 @@ from gpusolve import Solver, gallery, precond
 from gpusolve.precond.multigrid import fused
 from gpusolve.precond.multigrid.fused import FusedCoarsener, small_visit
 from gpusolve.precond.multigrid.fused.stencil_table import TabledJacobi
+from gpusolve.precond.multigrid.fused.usual_rows import UsualJacobi
 from gpusolve.precond.multigrid.laplacian import Laplacian
 from gpusolve.precond.multigrid.pairwise.coarsener import PairwiseCoarsener
 from gpusolve.sparse import prepare
@@ -103,12 +104,22 @@ def test_fused_steps_give_the_same_cycle(card, rng, monkeypatch, name):
     [neumann(70), -1e20 * gallery.poisson(17, 18, 19), with_dominant_rows(grid(70)), twisted(70)],
     ids=["singular", "cube", "dominant rows", "complex"],
 )
-def test_the_cpu_s_tabled_sweeps_give_the_same_cycle(rng, monkeypatch, A):
+def test_tabled_sweeps_give_the_same_cycle(device, rng, monkeypatch, A):
     r = A @ random_vector(rng, A.shape[0], np.complex128)
-    M = precond.amg(A, device="cpu")
-    assert isinstance(M.hierarchy.levels[0].smoother, TabledJacobi)
-    monkeypatch.setattr(fused, "tabled", lambda level, smoother: None)
-    assert relative_error(A @ (M @ r), A @ (precond.amg(A, device="cpu") @ r)) <= 1e-5
+    M = precond.amg(device.matrix(A))
+    assert isinstance(M.hierarchy.levels[0].smoother, TabledJacobi | UsualJacobi)
+    for shortcut in ("tabled", "by_class"):
+        monkeypatch.setattr(fused, shortcut, lambda level, smoother: None)
+    assert relative_error(A @ (M @ r), A @ (precond.amg(device.matrix(A)) @ r)) <= 1e-5
+
+
+@pytest.mark.parametrize("scale", [1e-200, -3.0, 1e200])
+def test_a_cycle_s_image_stays_in_single_precision(device, rng, scale):
+    A = scale * grid(70)
+    M, r = precond.amg(device.matrix(A)), random_vector(rng, 4900, np.float64)
+    z, unit = M.image(device.array(r))
+    assert z.dtype == np.float32
+    assert relative_error(scale * unit * device.host(z), scale * (M @ r)) <= 1e-6
 
 
 ROUNDED = {

@@ -11,11 +11,7 @@ from gpusolve.precond.multigrid.smoothers import L1Jacobi
 from gpusolve.runtime import Array, Gpu, gpu_kernel
 from gpusolve.sparse.matrix import Matrix
 
-ROWS_AT_ONCE = 2
-
-sweep_table = replace(
-    gpu_kernel(__file__, "sweep_table", overlaps=True), items_per_thread=ROWS_AT_ONCE, loops=True
-)
+sweep_table = replace(gpu_kernel(__file__, "sweep_table", overlaps=True), loops=True)
 
 
 def by_class(level: Level, smoother: L1Jacobi) -> Level | None:
