@@ -158,7 +158,7 @@ def test_cuda_out_of_memory_is_explained_and_survived(rng):
 
     A, pool = grid(500), cupy.get_default_memory_pool()
     b = rng.standard_normal(A.shape[0])
-    for megabytes in (12, 25, 40):
+    for megabytes in (12, 22, 32):
         pool.free_all_blocks()
         pool.set_limit(size=pool.total_bytes() + megabytes * 2**20)
         try:
