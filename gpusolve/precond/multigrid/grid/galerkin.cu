@@ -54,13 +54,18 @@ KERNEL coarse_stencil(Index n, Grid fine, Grid coarse, const V* values,
         auto slopes = [&](int axis, int k) {
             return Slopes(fine.axes[axis], coarse.axes[axis], point[axis], k);
         };
+        static_assert(TAPS == 4);
+        const Slopes along[] = {slopes(0, 0), slopes(0, 1), slopes(0, 2), slopes(0, 3)};
         double sum = 0, links[3][2] = {};
+#pragma unroll 1
         for (int kz = 0; kz < TAPS; ++kz) {
             const Slopes z = slopes(2, kz);
+#pragma unroll 1
             for (int ky = 0; ky < TAPS && z.weight != 0; ++ky) {
                 const Slopes y = slopes(1, ky);
-                for (int kx = 0; kx < TAPS && y.weight != 0; ++kx) {
-                    const Slopes x = slopes(0, kx);
+                if (y.weight == 0) continue;
+#pragma unroll
+                for (const Slopes& x : along) {
                     const int i = fine.row(x.i, y.i, z.i);
                     if (x.weight != 0 && (!free || free[i]))
                         add_row(fine, A, free, i, row_sums[i], {x, y, z}, sum, links);
