@@ -112,7 +112,7 @@ class Hierarchy:
         if transfer and transfer.is_additive:
             return Level(A, FirstSweepAlone(inverse_l1, LONE_SWEEP), transfer)
         is_worth_two = transfer and (depth == 0 or not transfer.needs_amli)
-        weights = tuned.two_sweeps if is_worth_two else tuned.one_sweep
+        weights = (transfer.sweeps or tuned.two_sweeps) if is_worth_two else tuned.one_sweep
         return with_shortcuts(Level(A, self._parts.smoother(A, inverse_l1, weights), transfer))
 
     def for_columns(self, width: int) -> Hierarchy:

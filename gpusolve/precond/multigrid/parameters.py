@@ -83,6 +83,9 @@ class Weights(NamedTuple):
 SYMMETRIC = Weights(one_sweep=(1.6,), two_sweeps=(1.15, 2.8), revisit=1.9, over_correction=1.25)
 # Convection makes the eigenvalues complex, and the weights above would then amplify some errors.
 CAUTIOUS = Weights(one_sweep=(1.3,), two_sweeps=(1.5, 1.5), revisit=1.2, over_correction=1.5)
+# Where k axes of an even grid are halved, the next level sees the errors with t below 1/(2k), and
+# the last of those poorly. These are Chebyshev's weights from 0.35/k to 1, for k = 1, 2 and 3.
+GRID_SWEEPS = (1.105, 2.25), (1.137, 3.38), (1.149, 4.06)
 GRID_OVER_CORRECTION = 1.6  # on the finest level; on irregular graphs it would overshoot
 # Times the dense level's limit; smaller levels are all launch time. Under positive links the finest
 # level limits the rate, so a better solve of the smallest ones gains less.

@@ -19,6 +19,11 @@ class Transfer(ABC):
     needs_revisit = False  # it is so only near a few places
     is_additive = False  # it restricts b itself, and its correction adds to the first sweep's
 
+    @property
+    def sweeps(self) -> tuple[float, ...] | None:
+        """The smoother's weights, if it is known which errors P leaves."""
+        return None
+
     def suits(self, A: Any) -> bool:
         """Whether it can be kept for this matrix, which has new values."""
         return True

@@ -9,6 +9,7 @@ from gpusolve.precond.multigrid.equation import Equation
 from gpusolve.precond.multigrid.grid.galerkin import coarsen_stencil, is_free
 from gpusolve.precond.multigrid.grid.geometry import TAPS, Grid, locate, tap
 from gpusolve.precond.multigrid.grid.stencil import Stencil
+from gpusolve.precond.multigrid.parameters import GRID_SWEEPS
 from gpusolve.precond.multigrid.transfer import Transfer
 from gpusolve.runtime import Array, Device, jit, kernel
 
@@ -24,6 +25,11 @@ class Interpolation(Transfer):
 
     def __post_init__(self) -> None:
         self._grids = self.device.struct(self.fine), self.device.struct(self.coarse)
+
+    @property
+    def sweeps(self) -> tuple[float, ...]:
+        pairs = zip(self.fine, self.coarse, strict=True)
+        return GRID_SWEEPS[sum(axis.size != wider.size for axis, wider in pairs) - 1]
 
     def suits(self, A: Any) -> bool:
         if not isinstance(A, Stencil) or (A.grid, A.coarser()) != (self.fine, self.coarse):
