@@ -1,3 +1,4 @@
+#include "precond/multigrid/fused/usual_rows.py"
 #include "sparse/formats/diagonals.cuh"
 
 // out = scale·(x + weight·diagonal·(b − A·x)); or b − A·x, if `diagonal` is null.
@@ -10,15 +11,23 @@ KERNEL sweep_table(Index n, Form A, const T* x, const T* b, const R* diagonal, d
     const unsigned usual = A.row_class[one] == A.row_class[other] ? one : unsigned(0.577216f * n);
     const int usual_class = A.row_class[usual];
     const Real<T> factor = weight;
-    const Real<Out> final_scale = scale;
+    const unsigned first = blockIdx.x * BLOCK * ROWS_AT_ONCE + threadIdx.x, last = n - 1;
     follow_previous();
-    for (unsigned i : my_items(n)) {
-        const typename Form::Row links = {{}, 0, A.row_class[i]};
-        const unsigned alike = links.kind == usual_class ? usual : i;
-        const T own = x[i];
-        T rest = b[i];
-        rest -= A.multiply(links, i, n, x) + times(A.row_sums[alike], own);
-        if (diagonal) rest = own + factor * Real<T>(diagonal[alike]) * rest;
-        out[i] = final_scale * Out(rest);
+    T own[ROWS_AT_ONCE], rest[ROWS_AT_ONCE];
+    typename Form::Row links[ROWS_AT_ONCE] = {};
+#pragma unroll
+    for (int k = 0; k < ROWS_AT_ONCE; ++k) {
+        const unsigned i = min(first + k * BLOCK, last);
+        links[k].kind = A.row_class[i], own[k] = x[i], rest[k] = b[i];
     }
+#pragma unroll
+    for (int k = 0; k < ROWS_AT_ONCE; ++k) {
+        const unsigned i = min(first + k * BLOCK, last);
+        const unsigned alike = links[k].kind == usual_class ? usual : i;
+        rest[k] -= A.multiply(links[k], i, n, x) + times(A.row_sums[alike], own[k]);
+        if (diagonal) rest[k] = own[k] + factor * Real<T>(diagonal[alike]) * rest[k];
+    }
+#pragma unroll
+    for (int k = 0; k < ROWS_AT_ONCE; ++k)
+        if (first + k * BLOCK < n) out[first + k * BLOCK] = Real<Out>(scale) * Out(rest[k]);
 }

@@ -11,7 +11,11 @@ from gpusolve.precond.multigrid.smoothers import L1Jacobi
 from gpusolve.runtime import Array, Gpu, gpu_kernel
 from gpusolve.sparse.matrix import Matrix
 
-sweep_table = replace(gpu_kernel(__file__, "sweep_table", overlaps=True), loops=True)
+ROWS_AT_ONCE = 2  # of a thread; with one, too few loads are in flight
+
+sweep_table = replace(
+    gpu_kernel(__file__, "sweep_table", overlaps=True), items_per_thread=ROWS_AT_ONCE
+)
 
 
 def by_class(level: Level, smoother: L1Jacobi) -> Level | None:
