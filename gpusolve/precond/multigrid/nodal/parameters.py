@@ -39,7 +39,7 @@ PLANE = Recipe(0.08, 2, (), (1.5,), (1.2, 3.2), may_stretch=True)
 # Where its stiffness jumps, a still higher one saves up to half the iterations.
 UNEVEN_PLANE = PLANE._replace(strong=0.12)
 # Where it does not, less work costs hardly any.
-EVEN_PLANE = PLANE._replace(light_sweeps=(1.5,), sieve=Sieve(0.2, 5))
+EVEN_PLANE = PLANE._replace(light_sweeps=(1.7,), sieve=Sieve(0.2, 5))
 WIDEST_EVEN_PLANE = 30  # of the diagonal; free corners and distorted cells make it 4 to 10
 # Bending needs small aggregates, which a shell can afford since its blocks do not grow with them.
 SHELL = Recipe(0.1, 1, (), (1.25,), THREE_SWEEPS)
