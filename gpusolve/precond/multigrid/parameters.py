@@ -45,7 +45,7 @@ FIXING = 0.55  # of the usual diagonal: such a ground pins its row, where a corn
 WEAKEST_AXIS = 0.5  # of the strongest axis's links, for an axis to be coarsened with it
 WIDEST_GRID = 1e5  # of the diagonal, without penalty rows; no wider one is even, so none is tested
 THICK = 16  # points along the shortest axis, from which a sink is felt only nearby
-REVISITED_SHARE, GRID_REVISIT = 7.5, 1.15  # an irregular grid's level of 1/8 is visited twice
+REVISITED_SHARE, GRID_REVISIT = 7.5, 1.25  # an irregular grid's level of 1/8 is visited twice
 
 # Grids with rows removed, or with long links
 ROWS_PER_BAND = 6  # at least; a box of 20³ has 7, and a porous solid about 2
