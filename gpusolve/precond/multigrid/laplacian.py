@@ -76,16 +76,22 @@ class Laplacian(NamedTuple):
         return A, inverse_l1
 
     def cast(
-        self, unit: float, sums: Array, inverse_l1: Array, values: Array = None, kinds: Array = None
+        self,
+        unit: float,
+        sums: Array,
+        inverse_l1: Array,
+        values: Array = None,
+        row_class: Array = None,
     ) -> None:
-        """Fills these arrays from the matrix times `unit`. `kinds` takes a table's classes."""
+        """Fills these arrays from the matrix times `unit`."""
         run, rest = self.pattern.device.run, (self.elsewhere, unit, values, sums, inverse_l1)
         if self.stencil is None:
             run(cast_rows, self.n, *self.arrays, *rest)
             return
-        given, row_class, _, offsets = self.stencil
-        shape = len(given), (*offsets, 0).index(0)
-        run(cast_diagonals, self.n, *shape, given, row_class, self.row_sums, *rest, kinds)
+        stencil, count = self.stencil, len(self.stencil.values)
+        centre = (*stencil.offsets, 0).index(0)  # past the last, if there is no main diagonal
+        given = (count, centre, stencil.values, stencil.row_class, self.row_sums)
+        run(cast_diagonals, self.n, *given, *rest, row_class)
 
     def _allocate(self, real: np.dtype) -> tuple[Matrix, Array]:
         pattern, stencil, empty = self.pattern, self.stencil, self.pattern.device.empty

@@ -91,6 +91,7 @@ class Multigrid(Preconditioner):
         run(multiply, z.size, right, z, z)
 
     def image(self, r: Array) -> tuple[Array, float]:
+        """A subclass may have an `apply` of its own, which must then run."""
         hierarchy, is_ours = self.hierarchy, type(self).apply is Multigrid.apply
         if not (is_ours and isinstance(hierarchy, Hierarchy) and hierarchy.scaling is None):
             return super().image(r)

@@ -26,6 +26,7 @@ USUAL = {
     "weaken_links": "precond/multigrid/pairwise/anisotropy.cu",
     "invert_dense<double>": "precond/multigrid/coarse_solver.cu",
     "cast_rows<double, double, float, float>": "precond/multigrid/laplacian.cu",
+    "cast_diagonals<double, double, float, float>": "precond/multigrid/laplacian.cu",
     "sum_squares<double>": "blas/level1/norm.cu",
     "load_product<Groups, float, float>": "precond/multigrid/equation.cu",
     "residual_and_restrict<float, float, float>": "precond/multigrid/fused/small_visit.cu",

@@ -138,15 +138,14 @@ def _same_row(row: Array, table: Array, slot: int) -> bool:
 def _mark_changes(
     start: int, stop: int, indptr: Array, indices: Array, values: Array, changed: Array
 ) -> None:
-    before = np.uint64(0)  # the length of the last row
+    before = np.uint64(0)  # the length of the row before
     for i in range(start, stop):
         length = np.uint64(indptr[i + np.uint64(1)] - indptr[i])
         differs, before = i == start or length != before, length
         if not differs:
             for k in entries_of(indptr, i):
-                differs |= (indices[k] != indices[k - length] + 1) | (
-                    values[k] != values[k - length]
-                )
+                differs |= indices[k] != indices[k - length] + 1
+                differs |= values[k] != values[k - length]
         changed[i] = differs
 
 

@@ -10,7 +10,7 @@ from gpusolve.precond.multigrid.grid.long_links import LongLinks
 from gpusolve.precond.multigrid.grid.stencil import Stencil
 from gpusolve.precond.multigrid.laplacian import Laplacian
 from gpusolve.runtime import Array, kernel
-from gpusolve.sparse.formats.diagonals import MOST_DIAGONALS, Diagonals
+from gpusolve.sparse.formats.diagonals import Diagonals, padded
 from gpusolve.sparse.pattern import Pattern, entries_of, lower_bound
 
 
@@ -34,8 +34,7 @@ def embedding_of(pattern: Pattern) -> Embedding | None:
 def in_its_box(A: Laplacian, embedding: Embedding, sign: float) -> Stencil:
     device, (grid, _, _, ends, entries) = A.pattern.device, embedding.layout
     values, row_sums = device.zeros((grid.diagonals, grid.n), float), device.zeros(grid.n, float)
-    offsets = (*grid.offsets, *[0] * (MOST_DIAGONALS - grid.diagonals))
-    box = device.struct(Diagonals(values, None, row_sums, offsets))
+    box = device.struct(Diagonals(values, None, row_sums, padded(grid.offsets)))
     device.run(fill_box, A.n, *A.arrays, embedding.points, grid.n, box)
     links = None
     if entries.size:
