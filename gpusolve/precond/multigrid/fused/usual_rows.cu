@@ -1,7 +1,7 @@
 #include "precond/multigrid/fused/usual_rows.py"
 #include "sparse/formats/diagonals.cuh"
 
-// out = scale·(x + weight·diagonal·(b − A·x)); or b − A·x, if `diagonal` is null.
+// out = scale·(x + weight·diagonal·(b − A·x)); or b − A·x, if the weight is 0.
 template <class Form, class R, class T, class Out>
 KERNEL sweep_table(Index n, Form A, const T* x, const T* b, const R* diagonal, R weight,
                    double scale, Out* out) {
@@ -24,7 +24,7 @@ KERNEL sweep_table(Index n, Form A, const T* x, const T* b, const R* diagonal, R
         const unsigned i = min(first + k * BLOCK, last);
         const unsigned alike = links[k].kind == usual_class ? usual : i;
         rest[k] -= A.multiply(links[k], i, n, x) + times(A.row_sums[alike], own[k]);
-        if (diagonal) rest[k] = own[k] + Real<T>(weight * diagonal[alike]) * rest[k];
+        if (weight != 0) rest[k] = own[k] + Real<T>(weight * diagonal[alike]) * rest[k];
     }
 #pragma unroll
     for (int k = 0; k < ROWS_AT_ONCE; ++k)

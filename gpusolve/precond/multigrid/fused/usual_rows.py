@@ -22,13 +22,17 @@ def by_class(level: Level, smoother: L1Jacobi) -> Level | None:
     """Only a finest level, which has no CSR values, has classes that tell diagonals apart."""
     if not (isinstance(level.A.device, Gpu) and level.A.is_tabled and level.A.values is None):
         return None
-    A = UsualMatrix(level.A.pattern, level.A.form, None)
+    A = UsualMatrix(level.A, smoother.inverse_l1)
     return Level(A, UsualJacobi(A, smoother.inverse_l1, smoother.weights), level.transfer)
 
 
 class UsualMatrix(Matrix):
+    def __init__(self, A: Matrix, inverse_l1: Array) -> None:
+        super().__init__(A.pattern, A.form, None)
+        self._inverse_l1 = inverse_l1
+
     def residual(self, x: Array, b: Array, r: Array) -> None:
-        self.run(sweep_table, x, b, None, 1.0, 1.0, r)
+        self.run(sweep_table, x, b, self._inverse_l1, 0.0, 1.0, r)
 
 
 class UsualJacobi(L1Jacobi):
