@@ -81,9 +81,9 @@ def numpy_form(of: Kernel, convert: Any = None) -> Callable[[Callable[..., Any]]
     return register
 
 
-def gpu_kernel(module_file: str, name: str, *, overlaps: bool = False) -> Kernel:
-    """A kernel with no twin, in the `.cu` file beside `module_file`."""
-    return Kernel(Path(module_file).with_suffix(".cu"), name, overlaps=overlaps)
+def gpu_kernel(module_file: str, name: str, **options: Any) -> Kernel:
+    """A kernel with no twin, in the `.cu` file beside `module_file`. `options` are its fields."""
+    return Kernel(Path(module_file).with_suffix(".cu"), name, **options)
 
 
 def _file_of(function: Callable[..., Any]) -> Path:

@@ -1,6 +1,5 @@
 """Finds out whether a matrix is a stencil, and converts it to the diagonal form."""
 
-from dataclasses import replace
 from functools import singledispatch
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ FEWEST_ROWS = 4096  # a smaller matrix does not repay the search
 MOST_PADDING = 1.5  # beyond this, the zeros outweigh the indices that are saved
 MOST_IN_TABLE = 2  # where they cost no memory; periodic ends add nearly as many diagonals again
 
-classify_rows = replace(gpu_kernel(__file__, "classify_rows"), loops=True)
+classify_rows = gpu_kernel(__file__, "classify_rows", loops=True)
 
 
 class Table(NamedTuple):

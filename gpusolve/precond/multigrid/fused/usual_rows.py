@@ -3,8 +3,6 @@
 A row's class fixes its sum and its l1 diagonal too, so rows of the usual class read neither.
 """
 
-from dataclasses import replace
-
 from gpusolve.precond.multigrid.equation import Equation, Output
 from gpusolve.precond.multigrid.level import Level
 from gpusolve.precond.multigrid.smoothers import L1Jacobi
@@ -13,9 +11,7 @@ from gpusolve.sparse.matrix import Matrix
 
 ROWS_AT_ONCE = 2  # of a thread; with one, too few loads are in flight
 
-sweep_table = replace(
-    gpu_kernel(__file__, "sweep_table", overlaps=True), items_per_thread=ROWS_AT_ONCE
-)
+sweep_table = gpu_kernel(__file__, "sweep_table", overlaps=True, items_per_thread=ROWS_AT_ONCE)
 
 
 def by_class(level: Level, smoother: L1Jacobi) -> Level | None:

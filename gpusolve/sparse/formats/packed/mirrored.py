@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from gpusolve.runtime import Array, Device, gpu_kernel
 from gpusolve.runtime.cuda.signature import cuda_type
 from gpusolve.sparse.formats.diagonals import Diagonals
 
-round_to_bfloat = replace(gpu_kernel(__file__, "round_to_bfloat"), items_per_thread=4)
+round_to_bfloat = gpu_kernel(__file__, "round_to_bfloat", items_per_thread=4)
 
 
 class Mirrored(NamedTuple):
