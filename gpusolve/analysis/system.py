@@ -89,6 +89,8 @@ def check_square(shape: tuple[int, ...]) -> int:
 class MatrixSystem(System):
     """A system whose entries we hold."""
 
+    _old_values: Array = None  # while `matrix` still has the caller's
+
     def __init__(
         self,
         matrix: Matrix,
@@ -149,8 +151,11 @@ class MatrixSystem(System):
         self.has_full_diagonal = not facts.zero_diagonal
 
     def updated(self, A: Any, nullspace: Any, transfer: Timing) -> MatrixSystem:
-        """The system with the values of `A`, on the same pattern and in the same order."""
-        old, matrix = self.matrix, read_matrix(A, self.device, only_values=True, timing=transfer)
+        """The system with the values of `A`, on the same pattern and in the same order.
+
+        It reads them where they are until `keep_values`, so a refusal leaves this one whole.
+        """
+        old, matrix = self.matrix, read_matrix(A, self.device, borrow=True, timing=transfer)
         if self.numbering and matrix.shape == old.shape:
             matrix = renumbered(matrix, self.numbering.order)[0]
         if not same_pattern(matrix.pattern, old.pattern):
@@ -160,7 +165,17 @@ class MatrixSystem(System):
                 "zero as stored zeros, or pass rebuild=True"
             )
         matrix = Matrix.csr(old.pattern, matrix.values).fastest()
-        return MatrixSystem(matrix, nullspace, self.numbering, self.hints, self._supports)
+        system = MatrixSystem(matrix, nullspace, self.numbering, self.hints, self._supports)
+        system._old_values = old.values
+        if system.dtype != self.dtype:
+            system.keep_values()
+        return system
+
+    def keep_values(self, in_place: bool = False) -> None:
+        """Copies the values that `updated` borrowed; `in_place`, over those of the old system."""
+        old, self._old_values = self._old_values, None
+        if old is not None:
+            self.matrix.move_values(old if in_place else self.device.empty(old.size, self.dtype))
 
     def move_into(self, old: MatrixSystem) -> bool:
         """Moves its values to where launches recorded for `old` read them, if those suit it."""

@@ -40,9 +40,8 @@ class Cache:
     def build(self, name: str, previous: Cache | None = None, is_update: bool = False) -> None:
         """`previous` had the same pattern. It lends its analysis, or in an update its arrays."""
         system = cast(MatrixSystem, self.system)
-        if previous is None or (M := previous.preconditioners.get(name)) is None:
-            M = PRECONDITIONERS[name](system)
-        elif is_update and M.can_factor(system):
+        M = previous.preconditioners.get(name) if previous else None
+        if previous and M is not None and is_update and M.can_factor(system):
             try:
                 self._is_in_place = M.factor(system)
             except BaseException as error:
@@ -51,7 +50,9 @@ class Cache:
                     previous._drivers.clear()
                 raise
         else:
-            M = M.anew(system)
+            if previous:
+                system.keep_values()  # a new preconditioner may hold on to them
+            M = PRECONDITIONERS[name](system) if M is None else M.anew(system)
         self.preconditioners[name] = M
 
     def take_driver(self, choice: Choice, previous: Cache) -> None:

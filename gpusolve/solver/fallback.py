@@ -63,8 +63,10 @@ class FallbackChain:
         return cast(MatrixSystem, self.system).statistics.identity_inverses()
 
     def prepare(self, loan: Loan) -> None:
-        """Records the first choice's step for one column."""
+        """Once A is accepted, records the first choice's step for one column."""
         first, system, cache = self.plan[0], self.system, self.cache
+        if loan.cache:
+            cast(MatrixSystem, system).keep_values(in_place=loan.is_update)
         can_run = system.size and not (
             first.is_direct or first.misfit(system) or cache.lacks(first)
         )

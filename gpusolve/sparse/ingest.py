@@ -46,14 +46,14 @@ def read_matrix(
     device: Device,
     *,
     keep: bool = True,
-    only_values: bool = False,
+    borrow: bool = False,
     timing: AbstractContextManager[Any] | None = None,
 ) -> Matrix:
     """`A` on `device`, which is active.
 
     To `keep` it is to copy it, with sorted rows, no duplicates and 32-bit indices. Otherwise it
-    may share the caller's arrays, and is only fit for products. If `only_values` will be kept, the
-    pattern may be the caller's too. `timing` is entered while the arrays change device.
+    may share the caller's arrays, and is only fit for products. To `borrow` it is to get the kept
+    form, in the caller's arrays if they have it. `timing` is entered while arrays change device.
     """
     with home_of(A).activate():
         if keep and is_sparse(A):
@@ -65,7 +65,10 @@ def read_matrix(
     narrows = keep and index_type != np.int32  # only once checked, or a bad index could wrap
     wanted = [(indptr, index_type), (indices, index_type), (values, float_type(values.dtype, "A"))]
     if select.device_of(values) is device.home:
-        copies = [keep and not (narrows or only_values)] * 2 + [keep and values.ndim == 1]
+        # The CPU would compile each kernel again for values that are read-only or unaligned.
+        borrows_values = borrow and getattr(values.flags, "behaved", True)
+        copies = [keep and not (narrows or borrow)] * 2
+        copies.append(keep and values.ndim == 1 and not borrows_values)
         indptr, indices, values = (
             move(array, device, dtype, copy=copy)
             for (array, dtype), copy in zip(wanted, copies, strict=True)
@@ -81,6 +84,7 @@ def read_matrix(
     if narrows:
         indptr, indices = indptr.astype(np.int32), indices.astype(np.int32)
     if keep and not layout.canonical:
+        values = values.copy() if borrow else values
         indptr, indices, values = _canonical(device, shape, indptr, indices, values)
         validate(device, shape, indptr, indices, values)  # a sum of duplicates may overflow
     pattern = Pattern(device, shape[1], indptr, indices, layout.short_rows)

@@ -63,6 +63,14 @@ class Matrix(Operator):
         if is_stored and isinstance(self.device, Gpu):
             self._mirrored = self.device.struct(Mirrored.of(self.form))
 
+    def move_values(self, room: Array) -> None:
+        """Copies the values into `room`, and reads them there from now on."""
+        try:
+            self.device.copy(self.values, room)
+        finally:  # Ctrl-C arrives once the copy is done
+            self.values, self._argument = room, None
+            self.form = self.form if self.is_stencil else self.form._replace(values=room)
+
     def move_into(self, old: Matrix) -> bool:
         """If `old` has the same form, fills that and uses it from now on, as launches hold it."""
 

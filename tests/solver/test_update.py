@@ -1,9 +1,13 @@
+import tracemalloc
+import weakref
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from scipy.sparse.linalg import aslinearoperator
 
 from gpusolve import Solver, gallery, rigid_body_modes
+from gpusolve.precond.base import PRECONDITIONERS, Preconditioner
 from gpusolve.precond.multigrid import hierarchy
 from gpusolve.precond.multigrid.fused import FusedCoarsener
 from tests.reference import grid, neumann, true_residual, windy
@@ -66,6 +70,67 @@ def test_update_neither_changes_nor_keeps_the_given_arrays(device, step):
         assert np.array_equal(device.host(array), before)
         array.fill(0)
     assert true_residual(2 * A, solver.solve(b).x, b) <= 1e-8
+
+
+def update_and_spoil(device, solver, A):
+    """Nothing may still refer to the given values, even through a view."""
+    given = device.matrix(A.copy())
+    values = given.data
+    solver.update(given)
+    assert np.array_equal(device.host(values), A.data)
+    values.fill(np.nan)
+    while getattr(values, "base", None) is not None:
+        values = values.base
+    alive = weakref.ref(values)
+    del given, values
+    assert alive() is None
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"precond": name} for name in ("auto", "none", "jacobi", "ic", "amg")]
+    + [{"method": "direct"}, {"method": "minres", "precond": "jacobi"}],
+    ids=lambda options: "-".join(options.values()),
+)
+@pytest.mark.parametrize("name", ["stencil", "singular", "solid"])
+def test_update_lets_go_of_the_given_values(device, rng, options, name):
+    if name == "solid":
+        first, points = gallery.solid(10, 4, 4)
+        first, options = first.tocsr(), options | {"near_nullspace": rigid_body_modes(points)}
+    else:
+        m = 66 if options.get("precond") in ("auto", "amg") else 9
+        first = reweighted({"stencil": grid, "singular": neumann}[name](m), rng)
+    solver = Solver(device.matrix(first), **options)
+    for A in (3 * first, first.astype(np.float32)):
+        update_and_spoil(device, solver, A)
+        b = A @ rng.standard_normal(A.shape[0])
+        assert true_residual(A, solver.solve(b, rtol=1e-3).x, b) <= 1e-3
+
+
+def test_a_subclass_may_hold_on_to_updated_values(device, monkeypatch):
+    class Holder(Preconditioner):
+        def __init__(self, system):
+            super().__init__(system)
+            self.values = system.matrix.values
+
+        def apply(self, r, z):
+            self.device.copy(r, z)
+
+    monkeypatch.setattr(Holder, "name", "holder", raising=False)
+    monkeypatch.setitem(PRECONDITIONERS, "holder", Holder)
+    update_and_spoil(device, Solver(grid(9), precond="holder", device=device.name), 2 * grid(9))
+
+
+def test_update_makes_no_room_for_the_new_values():
+    A = sp.csr_array(gallery.solid(20, 8, 8)[0])
+    solver = Solver(A, precond="jacobi", device="cpu")
+    solver.update(A)  # compiles
+    tracemalloc.start()
+    try:
+        solver.update(A)
+        assert tracemalloc.get_traced_memory()[1] < A.data.nbytes / 4
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_refused_update_leaves_the_solver_usable(device, rng):
