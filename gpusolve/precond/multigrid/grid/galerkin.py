@@ -15,6 +15,7 @@ from gpusolve.runtime import Array, Device, Gpu, cpu_kernel, gpu_kernel, jit, ji
 from gpusolve.sparse.formats.diagonals import diagonal_entry
 
 KINDS = 4  # of coarse points along an axis: all but the first and the last two have the same taps
+LONGEST_RUN = 64  # of coarse points, so that a ragged edge or a sink does not spoil its whole line
 # A tap, and its link in one direction. The CPU lists them by axis, kind, tap and direction.
 SIDE = np.dtype(
     [
@@ -130,6 +131,16 @@ def _are_alike(values: Array, row_class: Array | None, sums: Array, first: int, 
     return _is_constant(row_class, first, count) and _is_constant(sums, first, count)
 
 
+@jit
+def _are_as_free(free: Array | None, y: Any, z: Any, first: int, count: int) -> bool:
+    """Whether these rows are all free or all fixed, and so are those on each line beside them."""
+    if free is not None:
+        for step in (0, y[0].step, y[1].step, z[0].step, z[1].step):
+            if not _is_constant(free, first + step, count):
+                return False
+    return True
+
+
 @jit_apart
 def _repeat(vector: Array, first: int, count: int) -> None:
     value = vector[first]
@@ -156,9 +167,9 @@ def _sum_rows(
     A, first, spread = (values, row_class), np.int64(start), _spread(fine.x, coarse.x)
     while first < np.int64(stop):
         X, Y, Z = point_of(coarse, first)
-        count = max(min(coarse.x.size - 2 - X, np.int64(stop) - first), 1) if X else 1
+        count = max(min(coarse.x.size - 2 - X, np.int64(stop) - first, LONGEST_RUN), 1) if X else 1
         xs, ys = _first_tap(coarse, 0, X), _first_tap(coarse, 1, Y)
-        zs, is_uniform = _first_tap(coarse, 2, Z), count > 1 and free is None
+        zs, is_uniform = _first_tap(coarse, 2, Z), count > 1
         line = _spread(fine.z, coarse.z) * Z * fine.y.size + _spread(fine.y, coarse.y) * Y
         own = line * fine.x.size + spread * X
         for row in range(np.uint64(first), np.uint64(first + count)):
@@ -170,8 +181,9 @@ def _sum_rows(
                     y = _pair(sides, ys + ky)
                     across, middle = y[0].weight * z[0].weight, own + y[0].offset + z[0].offset
                     if is_uniform and across:
-                        i = middle + _pair(sides, xs)[0].offset
-                        is_uniform = _are_alike(values, row_class, row_sums, i, spread * count + 1)
+                        i, length = middle + _pair(sides, xs)[0].offset, spread * count + 1
+                        is_uniform = _are_alike(values, row_class, row_sums, i, length)
+                        is_uniform &= _are_as_free(free, y, z, middle - spread, length + spread)
                     for kx in range(TAPS if across else 0):
                         x = _pair(sides, xs + kx)
                         weight, i = across * x[0].weight, middle + x[0].offset

@@ -71,8 +71,10 @@ def fill_box(
     for i in range(start, stop):
         point = np.uint64(points[i])
         box.row_sums[point] = row_sums[i]
-        for k in entries_of(indptr, i):
+        diagonal, last = np.uint64(0), np.uint64(len(box.values) - 1)
+        for k in entries_of(indptr, i):  # in the order of the diagonals
             offset = points[np.uint64(indices[k])] - points[i]
-            for diagonal in range(len(box.values)):
-                if offset == box.offsets[diagonal]:
-                    box.values[diagonal, point] = values[k]
+            while diagonal < last and box.offsets[diagonal] < offset:
+                diagonal += np.uint64(1)
+            if offset == box.offsets[diagonal]:
+                box.values[diagonal, point] = values[k]
