@@ -78,5 +78,7 @@ def test_links_and_sums(device, rng, sizes, periodic, kept, varies):
     given = device.array(diagonals(A, fine)), None, device.array(sums), marks, 1.0
     grids = map(device.backend.struct, (fine, coarse))
     coarsen_stencil(device.backend, coarse.n, *grids, *given, values, totals)
-    assert np.allclose(device.host(values), diagonals(expected, coarse).clip(max=0), 1e-6, 1e-12)
+    if marks is not None:  # a link that the fixed rows' ground turns positive is dropped
+        expected = expected.minimum(0)
+    assert np.allclose(device.host(values), diagonals(expected, coarse), 1e-6, 0)
     assert np.allclose(device.host(totals), product(P).T @ grounds, 1e-6, 0)
