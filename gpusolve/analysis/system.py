@@ -167,7 +167,7 @@ class MatrixSystem(System):
         matrix = Matrix.csr(old.pattern, matrix.values).fastest()
         system = MatrixSystem(matrix, nullspace, self.numbering, self.hints, self._supports)
         system._old_values = old.values
-        if system.dtype != self.dtype:
+        if system.dtype != self.dtype:  # they need new room, and a lack of it must refuse A
             system.keep_values()
         return system
 

@@ -72,7 +72,10 @@ class Matrix(Operator):
             self.form = self.form if self.is_stencil else self.form._replace(values=room)
 
     def move_into(self, old: Matrix) -> bool:
-        """If `old` has the same form, fills that and uses it from now on, as launches hold it."""
+        """If `old` has the same form, fills that and uses it from now on, as launches hold it.
+
+        The two must already share their `values`.
+        """
 
         def kind(A: Matrix) -> tuple[Any, ...]:
             return A.is_stencil, A.is_tabled, A.dtype, A._mirrored is None
@@ -83,7 +86,6 @@ class Matrix(Operator):
             if source is not target and not isinstance(source, tuple):
                 self.device.copy(source, target)
         self.form, self._argument, self._mirrored = old.form, old._argument, old._mirrored
-        self.values = self.values if self.is_stencil else old.values
         return True
 
     @property
