@@ -10,11 +10,13 @@ import scipy.sparse as sp
 from gpusolve import Solver, gallery, precond
 from gpusolve.precond.multigrid import fused
 from gpusolve.precond.multigrid.fused import FusedCoarsener, small_visit
+from gpusolve.precond.multigrid.fused.rounded import RoundedMatrix
 from gpusolve.precond.multigrid.fused.stencil_table import TabledJacobi
 from gpusolve.precond.multigrid.fused.usual_rows import UsualJacobi
 from gpusolve.precond.multigrid.laplacian import Laplacian
 from gpusolve.precond.multigrid.pairwise.coarsener import PairwiseCoarsener
 from gpusolve.sparse import prepare
+from gpusolve.sparse.formats.packed.jagged import Jagged
 from tests.reference import (
     grid,
     magnetic,
@@ -156,3 +158,18 @@ def test_a_rounded_level_is_the_matrix_in_bfloat16(card, rng, monkeypatch, name)
             assert relative_error(card.host(y), (expected @ x).ravel()) <= 2e-6
     b = scaled @ rng.standard_normal(A.shape[0])
     assert true_residual(scaled, solver.solve(b, rtol=1e-6, maxiter=18).x, b) <= 1e-6
+
+
+def test_rows_that_read_many_pages_of_x_keep_their_columns(card, rng):
+    n = 140_001
+    rows = np.repeat(np.r_[:600, n - 600 : n], 5)
+    far, near = rng.integers(n, size=rows.size), rows - rng.integers(40_000, size=rows.size)
+    columns = np.where(rows < n / 2, far, near)
+    A = sp.csr_array((rng.integers(1, 9, rows.size) * 1.0, (rows, columns)), (n, n))
+    matrix, x = prepare(card.matrix(A)), rng.integers(99, size=n).astype(np.float32)
+    with card.backend.activate():
+        form = Jagged.on(matrix.pattern, 5, card.array(A.sum(axis=1).astype(np.float32)))
+        form.fill(matrix.pattern, matrix.values, 1.0)
+        RoundedMatrix(matrix.pattern, form).apply(card.array(x), y := card.array(0 * x))
+    assert (card.host(form.pages)[[0, n - 1]] == 65535).tolist() == [True, False]
+    assert np.array_equal(card.host(y), A @ x)

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpusolve.runtime import Array, gpu_kernel
+from gpusolve.runtime import WARP, Array, gpu_kernel
 from gpusolve.sparse.pattern import Pattern
+
+RUN = 4  # entries of a row that lie together
 
 pack_rows = gpu_kernel(__file__, "pack_rows")
 unpack_rows = gpu_kernel(__file__, "unpack_rows")
@@ -19,22 +21,23 @@ class Jagged(NamedTuple):
     indptr: Array | None
     spare: int
     lengths: Array
-    columns: Array
-    values: Array
+    pages: Array
+    values: Array  # and their columns
+    uppers: Array
     row_sums: Array
 
     @property
     def cuda_type(self) -> str:
-        return f"Jagged<{1 if self.columns.size <= 4 * self.lengths.size else 2}>"
+        return f"Jagged<{(4 if self.values.size <= 4 * self.lengths.size else 8) // RUN}>"
 
     @classmethod
     def on(cls, pattern: Pattern, most_links: int, row_sums: Array) -> Jagged:
         """Room for a matrix whose rows have up to `most_links` entries off the diagonal."""
-        empty, n, longest = pattern.device.empty, row_sums.size, -(-most_links // 4) * 4
-        room = min(pattern.size + 3 * n, longest * n)
-        indptr, spare = (None, longest) if room == longest * n else (pattern.indptr, 3)
-        entries = empty(room, np.int32), empty(room, np.uint16)
-        return cls(indptr, spare, empty(n, np.uint8), *entries, row_sums)
+        empty, n, longest = pattern.device.empty, row_sums.size, -(-most_links // RUN) * RUN
+        room = min(pattern.size + (RUN - 1) * n, longest * n)
+        indptr, spare = (None, longest) if room == longest * n else (pattern.indptr, RUN - 1)
+        by_row = empty(n, np.uint8), empty(n + WARP, np.uint16)
+        return cls(indptr, spare, *by_row, empty(room, np.uint32), empty(room, np.uint16), row_sums)
 
     def fill(self, pattern: Pattern, values: Array, unit: float) -> None:
         device, arrays = pattern.device, (pattern.indptr, pattern.indices, values)
