@@ -86,6 +86,15 @@ __device__ T from_lane(T value, int source) {
 // The lowest lane of a ballot.
 __device__ inline int first_lane(unsigned ballot) { return __ffs(ballot) - 1; }
 
+// Gives the lanes that `need` one the next places from `next`, in their order.
+template <class I>
+__device__ I take_place(bool need, I& next) {
+    const unsigned lanes = __ballot_sync(ALL_LANES, need);
+    const I place = next + __popc(lanes & ((1u << lane()) - 1));
+    next += __popc(lanes);
+    return place;
+}
+
 struct Plus {
     template <class T>
     __device__ T operator()(T a, T b) const {

@@ -30,10 +30,18 @@ __device__ Total part_of_row(Index i, int first, int end, int step, Add add) {
     return part;
 }
 
+// A row and its extent. A function's shared memory is not repeated for each of its callers.
+using Hub = int[3];
+__device__ inline Hub* hubs_of_block() {
+    __shared__ Hub hubs[BLOCK];
+    return hubs;
+}
+
 // The whole block takes, in turn, the rows for which its threads name an `end`.
 template <class Total, class Add, class Finish>
 __device__ void reduce_hubs(Index i, int begin, int end, Add add, Finish finish) {
-    __shared__ int hubs[BLOCK][3], count;
+    Hub* hubs = hubs_of_block();
+    __shared__ int count;
     __shared__ Total parts[BLOCK / WARP];
     if (threadIdx.x == 0) count = 0;
     __syncthreads();

@@ -59,6 +59,12 @@ T atomicMax(T* p, T v) {
     return old;
 }
 template <class T>
+T atomicExch(T* p, T v) {
+    T old = *p;
+    *p = v;
+    return old;
+}
+template <class T>
 T atomicCAS(T* p, T expected, T v) {
     T old = *p;
     if (old == expected) *p = v;

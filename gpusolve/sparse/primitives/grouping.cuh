@@ -14,7 +14,6 @@ struct Members {
     Index items, size;  // labelled items, and pairs
     const int* labels;
 
-    __device__ int length(Index) const { return 1; }
     __device__ bool get(int k, bool counts, int& row, int& column) const {
         return row = labels[k], column = k, counts & row >= 0;
     }
@@ -24,7 +23,6 @@ struct Members {
 struct Crossings : Members {
     Entries graph;
 
-    __device__ int length(Index i) const { return graph.indptr[i + 1] - graph.indptr[i]; }
     __device__ bool get(int k, bool counts, int& row, int& column) const {
         row = labels[graph.rows[k] * counts], column = labels[graph.indices[k]];
         return counts & row >= 0 & column >= 0 & row != column;
@@ -38,10 +36,14 @@ struct Tables {
     unsigned* occupied;   // one bit a slot
     int* before;          // the occupied slots before each word of `occupied`
 
-    // Makes them fit for use again, with no more items and pairs than this.
-    __device__ void clear(Index items, Index pairs) const {
-        const Index room = pairs + pairs / 4 + items;
-        fill_zeros(1, any_long), fill_zeros(items, sizes), fill_zeros(room + 32, slots);
+    // The first two arrays must start as zeros.
+    __device__ void clear(Index rows) const { fill_zeros(1, any_long), fill_zeros(rows, sizes); }
+
+    // Adds room for so many pairs to a row's table. Returns its size so far.
+    __device__ int widen(int row, int pairs) const {
+        const int room = pairs + pairs / 4 + 1, size = atomicAdd(sizes + row, room) + room;
+        if (size >= LONG_ROW) *any_long = 1;
+        return size;
     }
 
     // Makes a word of `occupied`, and counts its bits.
@@ -84,22 +86,13 @@ struct Ignore {
     __device__ void operator()(int, int = 0) const {}
 };
 
-// Returns the number of distinct pairs. Calls visit(k, counts) for each pair.
+// Once all tables are wide enough. Returns the number of distinct pairs. Calls visit(k, counts) for
+// each pair.
 template <class Pairs, class Visit = Ignore>
 __device__ int fill_tables(Pairs pairs, int count, Tables tables, Barrier barrier,
                            Visit visit = {}) {
-    for (Index i : my_items(pairs.items)) {
-        const int length = pairs.length(i), room = length + length / 4 + 1;
-        if (pairs.labels[i] >= 0) atomicAdd(tables.sizes + pairs.labels[i], room);
-    }
-    barrier.wait();
-    scan(
-        count,
-        [&](Index row) {
-            if (tables.sizes[row] >= LONG_ROW) *tables.any_long = 1;
-            return tables.sizes[row];
-        },
-        tables.starts, barrier);
+    fill_zeros(pairs.size + pairs.size / 4 + pairs.items + 32, tables.slots);
+    scan(count, [&](Index row) { return tables.sizes[row]; }, tables.starts, barrier);
 
     in_batches(pairs.size, [&](const int* items, const bool* counts) {
         Probe probes[BATCH];
@@ -174,8 +167,10 @@ __device__ void emit_pattern(int count, Tables tables, int* indptr, int* indices
 // Lists the items of each label. The room that unlabelled items leave in `members` is zeroed.
 __device__ inline void group_by_label(Index n, int count, const int* labels, Tables tables,
                                       int* indptr, int* members, Barrier barrier) {
-    const Members pairs = {n, n, labels};
-    const int found = fill_tables(pairs, count, tables, barrier);
+    for (Index i : my_items(n))
+        if (labels[i] >= 0) tables.widen(labels[i], 1);
+    barrier.wait();
+    const int found = fill_tables(Members{n, n, labels}, count, tables, barrier);
     emit_pattern(count, tables, indptr, members);
     fill_zeros(n - found, members + found);
 }

@@ -53,7 +53,7 @@ def _(device: Gpu, labels: Array, count: int, short_rows: bool = False) -> Patte
     """Leaves room for every item, which saves waiting for their number."""
     n = labels.size
     indptr, members = device.empty(count + 1, np.int32), device.empty(n, np.int32)
-    tables = workspace(device, "Tables", *table_sizes(max(n, count), n))
+    tables = workspace(device, "Tables", *table_sizes(max(n, count), n), zeroed=2)
     device.run(group_items, n, count, labels, indptr, members, tables.arrays, tables.barrier)
     return Pattern(device, n, indptr, members, short_rows)
 

@@ -3,14 +3,19 @@
 #pragma once
 #include "runtime/cuda/phases.cuh"
 
+// The sum of `value` over this lane and those before it.
+__device__ inline int warp_scan(int value) {
+    for (int distance = 1; distance < WARP; distance *= 2) {
+        const int earlier = from_lane(value, max(lane() - distance, 0));
+        if (lane() >= distance) value += earlier;
+    }
+    return value;
+}
+
 // The sum of `value` over the threads before this one; `total` becomes that over the block.
 __device__ inline int block_scan(int value, int& total) {
     __shared__ int of_warp[BLOCK / WARP];
-    int sum = value;
-    for (int distance = 1; distance < WARP; distance *= 2) {
-        const int earlier = from_lane(sum, max(lane() - distance, 0));
-        if (lane() >= distance) sum += earlier;
-    }
+    int sum = warp_scan(value);
     __syncthreads();  // the previous call has finished reading
     if (lane() == WARP - 1) of_warp[warp()] = sum;
     __syncthreads();

@@ -33,7 +33,7 @@ __device__ __noinline__ bool end_level(Index rows, int count, Laplacian<W> fine,
                                        Tables tables, W* kept, int* starts, int* members,
                                        W* coarse_sums, Barrier barrier) {
     if (kept) find_kept_sums(rows, fine, labels, kept);
-    tables.clear(rows, rows);
+    tables.clear(rows);
     barrier.wait();
     group_by_label(rows, count, labels, tables, starts, members, barrier);
     const bool any_long = *tables.any_long;
@@ -66,8 +66,6 @@ KERNEL coarsen_levels(Index n, Index rows, const int* indptr, const int* indices
         bool any_long = false, drops_rows = false, is_last = false;
         for (int passes = 1; !is_last; ++passes) {
             int* labels = passes == 1 ? trail.labels : scratch.labels;
-            pass.tables.clear(graph.rows, graph.A.indptr[graph.rows]);
-            if (thread_index() == 0) *pass.summary = {};
             plan(graph, Rule{sign, symmetric, 0}, labels, scratch.matching, pass, barrier);
             barrier.wait();
             found = *pass.summary;

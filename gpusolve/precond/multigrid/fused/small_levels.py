@@ -43,7 +43,7 @@ def _coarsen_at_once(device: Gpu, fine: Laplacian, rule: tuple) -> list[tuple[Tr
         f"Scratch<{cuda_type(numbers)}>",
         4 * report_length,
         *matching_sizes(n),
-        *pass_sizes(n, max(n, stored)),
+        *pass_sizes(n, stored),
         *(4 * n, 4 * stored, dtype.itemsize * n),
         *(2 * merged),
         zeroed=1,

@@ -12,10 +12,10 @@ plan_pass(Index n, Graph<V> graph, double sign, bool symmetric, Index origin, in
 template <class V>
 KERNEL_OF(BLOCK, 4)
 plan_by_leaders(Index n, Graph<V> graph, int* labels, Pass pass, Barrier barrier) {
-    expand_rows_into(graph.rows, graph.A.indptr, graph.A.rows);
+    pass.clear(graph.rows);
     auto leads = [&](Index i) { return labels[i] == i; };
     const int count = number_by_leader(graph.rows, leads, pass.tables.starts, labels, barrier);
-    plan_merge(graph.rows, graph.A, labels, count, pass, barrier);
+    plan_merge(graph, labels, count, pass, barrier, [](int, int) { return 0.; });
 }
 
 template <class V, class W>

@@ -106,7 +106,7 @@ def matching_sizes(rows: int) -> tuple[int, ...]:
 
 def pass_sizes(rows: int, entries: int) -> tuple[int, ...]:
     """The same for aggregation.cuh's `Pass`."""
-    return 40, *table_sizes(rows, entries)
+    return 48, *table_sizes(rows, max(rows, entries))
 
 
 @pair_up.register
@@ -132,7 +132,7 @@ def _pass(device: Gpu, graph: Graph, labels: Array, launch_plan: Callable[..., N
     places = device.empty(stored, np.int32)
     entries = Entries(graph.indptr, graph.indices, places)
     old = device.struct(_Graph(n, entries, graph.values, graph.size))
-    plan, threads = workspace(device, "Pass", *pass_sizes(n, stored)), max(n, stored)
+    plan, threads = workspace(device, "Pass", *pass_sizes(n, stored), zeroed=0), max(n, stored)
     launch_plan(threads, old, labels, plan.arrays)
     trail = _Trail(labels=labels, places=places)
     if graph.labels is not None and graph.places is not None:

@@ -184,12 +184,11 @@ __device__ void choose_leaders(Graph<V> graph, Rule rule, bool may_join, Matchin
 }
 
 // Labels each row with its aggregate, or with −1 where `size` is 0, and returns their number.
-// Each thread writes the labels of its own items last. It also fills graph.A.rows.
+// Each thread writes the labels of its own items last.
 template <class V>
 __device__ int match_rows(Graph<V> graph, Rule rule, int* labels, Matching m, Barrier barrier) {
     const Index rows = graph.rows;
     const Strides strides(rows, graph.A, rule.origin);
-    expand_rows_into(rows, graph.A.indptr, graph.A.rows);
     fill_zeros(ROUNDS, m.unpaired);
     for (Index i : my_items(rows)) {
         const double size = graph.size[i];

@@ -24,14 +24,6 @@ __device__ inline unsigned first_place(const int* indptr, unsigned spare, unsign
     return (indptr ? indptr[i - lane()] / RUN : 0) + (i - lane()) / RUN * spare;
 }
 
-// Gives the lanes that `need` one the next places from `next`, in their order.
-__device__ inline unsigned take_place(bool need, unsigned& next) {
-    const unsigned lanes = __ballot_sync(ALL_LANES, need);
-    const unsigned place = next + __popc(lanes & ((1u << lane()) - 1));
-    next += __popc(lanes);
-    return place;
-}
-
 template <int AT_ONCE>
 struct Jagged {
     const int* indptr;
