@@ -6,7 +6,7 @@ from gpusolve.analysis.nullspace import NullSpace
 from gpusolve.analysis.projection import AlongVectors, InTurn, Projection, WithinComponents
 from gpusolve.analysis.row_statistics import RowStatistics
 from gpusolve.blas.dense.tall import gram
-from gpusolve.runtime import Array, kernel, numpy_form
+from gpusolve.runtime import Array, Sum, kernel, numpy_form
 from gpusolve.sparse.graph.components import components
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.pattern import groups_within
@@ -52,9 +52,18 @@ class Bodies:
         return sum(X[:, k : k + 1] * shares[:, k][self.labels] for k in range(X.shape[1]))
 
 
-def supports_of(statistics: RowStatistics) -> Array:
-    """Whether each row resists a shift of all unknowns."""
-    return statistics.rows.sums != 0
+def supports_of(statistics: RowStatistics, before: Array | None) -> tuple[Array, bool]:
+    """Whether each row resists a shift of all unknowns, and whether all do that did `before`."""
+    device, sums = statistics.matrix.device, statistics.rows.sums
+    device.run(
+        mark_supports,
+        sums.size,
+        sums,
+        before,
+        now := device.empty(sums.size, bool),
+        lost := Sum(device),
+    )
+    return now, before is not None and not lost.read()[0]
 
 
 def free_motions(statistics: RowStatistics, vectors: Array) -> NullSpace | None:
@@ -113,6 +122,16 @@ def _removing(vector: Array, bodies: Bodies) -> Projection:
     if bodies.count == 1:
         return AlongVectors(bodies.device, [vector])
     return WithinComponents(bodies.device, bodies.labels, bodies.count, vector)
+
+
+@kernel(elementwise=True)
+def mark_supports(start: int, stop: int, sums: Array, before: Array | None, now: Array) -> float:
+    lost = 0.0
+    for i in range(start, stop):
+        now[i] = sums[i] != 0
+        if before is not None:
+            lost += before[i] > now[i]
+    return lost
 
 
 @kernel()

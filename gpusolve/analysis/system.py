@@ -137,8 +137,8 @@ class MatrixSystem(System):
     def _with_free_motions(self, verdict: Verdict) -> Verdict:
         if self.hints.vectors is None or not self.hermitian or self.dtype.kind != "f":
             return verdict
-        before, now = self._supports, supports_of(verdict.statistics)
-        is_still_held = before is not None and not verdict.nullspace and not (before > now).any()
+        now, are_kept = supports_of(verdict.statistics, self._supports)
+        is_still_held = are_kept and not verdict.nullspace
         free = None if is_still_held else free_motions(verdict.statistics, self.hints.vectors)
         self._supports = None if free else now
         is_wider = free and free.project.dimension > verdict.dimension
@@ -155,10 +155,12 @@ class MatrixSystem(System):
 
         It reads them where they are until `keep_values`, so a refusal leaves this one whole.
         """
-        old, matrix = self.matrix, read_matrix(A, self.device, borrow=True, timing=transfer)
+        old = self.matrix
+        expected = old.pattern if old.pattern.was_canonical and not self.numbering else None
+        matrix = read_matrix(A, self.device, borrow=True, expected=expected, timing=transfer)
         if self.numbering and matrix.shape == old.shape:
             matrix = renumbered(matrix, self.numbering.order)[0]
-        if not same_pattern(matrix.pattern, old.pattern):
+        if matrix.pattern is not old.pattern and not same_pattern(matrix.pattern, old.pattern):
             raise ValueError(
                 f"update needs the same pattern: the solver's matrix is {old}, and the "
                 f"new one, {matrix}, has entries elsewhere. Keep entries that have become "

@@ -10,7 +10,7 @@ from gpusolve.runtime import CPU, UNCOMPILED, Array, Device, as_array, float_typ
 from gpusolve.sparse.formats.blocks import LARGEST_BLOCK, unpacked
 from gpusolve.sparse.matrix import Matrix
 from gpusolve.sparse.pattern import LARGEST_INDEX, Pattern
-from gpusolve.sparse.validate import out_of_range_error, validate
+from gpusolve.sparse.validate import has_pattern, out_of_range_error, validate
 
 
 def is_sparse(A: Any) -> bool:
@@ -47,13 +47,15 @@ def read_matrix(
     *,
     keep: bool = True,
     borrow: bool = False,
+    expected: Pattern | None = None,
     timing: AbstractContextManager[Any] | None = None,
 ) -> Matrix:
     """`A` on `device`, which is active.
 
     To `keep` it is to copy it, with sorted rows, no duplicates and 32-bit indices. Otherwise it
     may share the caller's arrays, and is only fit for products. To `borrow` it is to get the kept
-    form, in the caller's arrays if they have it. `timing` is entered while arrays change device.
+    form, in the caller's arrays if they have it. It gets the `expected` pattern if that is its
+    own. `timing` is entered while arrays change device.
     """
     with home_of(A).activate():
         if keep and is_sparse(A):
@@ -80,6 +82,8 @@ def read_matrix(
     blocks = None
     if values.ndim == 3:
         blocks, (indptr, indices, values) = _from_blocks(device, shape, indptr, indices, values)
+    if expected and expected.shape == shape and has_pattern(expected, indptr, indices, values):
+        return Matrix.csr(expected, values)
     layout = validate(device, shape, indptr, indices, values)
     if narrows:
         indptr, indices = indptr.astype(np.int32), indices.astype(np.int32)

@@ -28,12 +28,15 @@ KERNEL count_faults(Index n, Index rows, Index columns, Index size, const I* ind
     result.finish(counts);
 }
 
-// 1 if they differ.
+// 1 if they differ, or if a value is not finite. `values` may be null.
+template <class V>
 KERNEL compare_patterns(Index n, Index pointers, Index size, const int* indptr,
                         const int* other_indptr, const int* indices, const int* other_indices,
-                        Max<double, 1> result) {
+                        const V* values, Max<double, 1> result) {
     bool differs = false;
     for (Index i : my_items(pointers)) differs |= indptr[i] != other_indptr[i];
-    for (Index k : my_items(size)) differs |= indices[k] != other_indices[k];
+#pragma unroll 4
+    for (Index k : my_items(size))
+        differs |= indices[k] != other_indices[k] | !is_finite(values ? values[k] : V(0));
     result.finish(differs);
 }

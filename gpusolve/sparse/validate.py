@@ -47,11 +47,18 @@ def out_of_range_error(indices: np.ndarray, limit: int) -> ValueError:
 
 
 def same_pattern(first: Pattern, second: Pattern) -> bool:
-    if first.shape != second.shape or first.size != second.size:
+    return first.shape == second.shape and has_pattern(second, first.indptr, first.indices, None)
+
+
+def has_pattern(pattern: Pattern, indptr: Array, indices: Array, values: Array | None) -> bool:
+    """Whether the arrays are `pattern`'s, and any `values` finite. If so, they are valid."""
+    pointers, size = pattern.indptr.size, pattern.size
+    if (indptr.size, indices.size, indices.dtype) != (pointers, size, pattern.indices.dtype):
         return False
-    pointers, size, differs = first.indptr.size, first.size, Max(first.device)
-    arrays = (first.indptr, second.indptr, first.indices, second.indices)
-    first.device.run(compare_patterns, max(pointers, size), pointers, size, *arrays, differs)
+    arrays, differs = (indptr, pattern.indptr, indices, pattern.indices), Max(pattern.device)
+    pattern.device.run(
+        compare_patterns, max(pointers, size), pointers, size, *arrays, values, differs
+    )
     return not differs.read()[0]
 
 
@@ -107,15 +114,19 @@ def compare_patterns(
     other_indptr: Array,
     indices: Array,
     other_indices: Array,
+    values: Array | None,
 ) -> float:
     differs = False
     for i in range(start, min(stop, np.uint64(pointers))):
         differs |= indptr[i] != other_indptr[i]
     for k in range(start, min(stop, np.uint64(size))):
         differs |= indices[k] != other_indices[k]
+        if values is not None:
+            differs |= not np.isfinite(values[k])
     return 1.0 * differs
 
 
 @numpy_form(compare_patterns)
 def _(n: int, pointers: int, size: int, *arrays: Array) -> float:
-    return 1.0 - (np.array_equal(*arrays[:2]) and np.array_equal(*arrays[2:]))
+    is_finite = arrays[4] is None or bool(np.isfinite(arrays[4]).all())
+    return 1.0 - (np.array_equal(*arrays[:2]) and np.array_equal(*arrays[2:4]) and is_finite)
