@@ -31,8 +31,15 @@ struct MemberLists {
 
 template <class V>
 struct Tile {
-    int entries[TILE<V>];  // or END
-    int labels[TILE<V>];   // at first of an entry's row, and then of its column
+    int entries[TILE<V>];          // or END
+    int labels[TILE<V>];           // at first an entry's row, and then its merged column
+    unsigned char links[TILE<V>];  // to another entry of the tile
+    union {
+        struct {
+            int rows[TILE<V>], buckets[TILE<V>];
+        } table;
+        V values[TILE<V>];
+    };
 
     __device__ static Tile& mine() {
         __shared__ Tile tiles[BLOCK / WARP];
@@ -50,11 +57,9 @@ template <class V, class Work>
 __device__ void for_each_tile(Crossings pairs, int count, MemberLists lists, Work work) {
     Tile<V>& tile = Tile<V>::mine();
     const int* indptr = pairs.graph.indptr;
-    // As many aggregates as usually fit, or fewer if warps would be idle.
-    const Index warps = thread_count() / WARP,
-                fit = count * (TILE<V> * 7ll / 8) / (pairs.size + 1 + count);
-    const int width = min(min(fit, count / warps) + (fit == 0 || fit > count / warps), Index(WARP));
-    for (Index first : Range{thread_index() / WARP * width, count, warps * width}) {
+    const int warps = thread_count() / WARP, rounds = count / (warps * WARP) + 1;
+    const int width = count / (warps * rounds) + 1;  // aggregates at a time, in equal shares
+    for (Index first : Range{thread_index() / WARP * width, count, Index(warps) * width}) {
         const int label = first + lane();
         int length = lane() < width && label < count;
         for (int i = length ? lists.first[label] : 0; i; i = lists.next[i - 1])
@@ -94,35 +99,46 @@ __device__ void gather_tile(const Tile<V>& tile, int size, Load load, Use use) {
     __syncwarp();
 }
 
-// Counts each aggregate's columns. An entry's `step` is how far the next of its chain is; 0 at the
-// end, and −1 for an entry within an aggregate. Returns this thread's sum of weigh(k, row) over
-// the others.
+// Counts each aggregate's columns. An entry's `step` is how far ahead the next of its chain lies; 0
+// for the last, and −1 for one that is in none. Returns this thread's sum of weigh(k, row) over the
+// entries in chains.
 template <class V, class Weigh>
 __device__ double link_chains(Crossings pairs, int count, MemberLists lists, int* steps,
                               int* lengths, Weigh weigh) {
     struct Crossing {
-        int from, to;
+        int row, column;
         double weight;
     };
     double cut = 0;
     for_each_tile<V>(pairs, count, lists, [&](Tile<V>& tile, int size, Span span) {
+        // A hash table of linked lists, whose entries count from 1.
+        auto bucket = [&](int row, int column) {
+            return tile.table.buckets + scramble(column + row * 40503u) % TILE<V>;
+        };
+        for (int e = lane(); e < TILE<V>; e += WARP) tile.table.buckets[e] = 0;
+        __syncwarp();
         auto load = [&](int e) {
             const int k = tile.entries[e], i = tile.labels[e];
             return Crossing{pairs.labels[i], pairs.labels[pairs.graph.indices[k]], weigh(k, i)};
         };
         gather_tile(tile, size, load, [&](int e, Crossing link) {
-            const bool counts = link.to >= 0 && link.to != link.from;
-            tile.labels[e] = counts ? link.to : NONE, cut += counts ? link.weight : 0;
+            const bool counts = link.column >= 0 && link.column != link.row;
+            tile.table.rows[e] = link.row, tile.labels[e] = counts ? link.column : NONE;
+            if (counts)
+                tile.links[e] = atomicExch(bucket(link.row, link.column), e + 1),
+                cut += link.weight;
         });
         for (int e = lane(), chains = 0; e - lane() < size; e += WARP) {
             const int column = e < size ? tile.labels[e] : END;
-            int next = e, found = END;
-            if (column >= 0) do
-                    found = tile.labels[++next];
-                while (found != column && found != END);
-            if (column != END)
-                steps[tile.entries[e]] = column < 0 ? NONE : found == END ? 0 : next - e;
-            const int before = take_place(column >= 0 && found == END, chains);
+            int step = column < 0 ? NONE : TILE<V>;
+            if (column >= 0) {
+                const int row = tile.table.rows[e];
+                for (int f = *bucket(row, column) - 1; f >= 0; f = tile.links[f] - 1)
+                    if (f > e & tile.labels[f] == column & tile.table.rows[f] == row)
+                        step = min(step, f - e);
+            }
+            if (column != END) steps[tile.entries[e]] = step % TILE<V>;
+            const int before = take_place(step == TILE<V>, chains);
             if (e < size) tile.entries[e] = before;
         }
         __syncwarp();
@@ -140,10 +156,6 @@ __device__ void add_chains(Crossings pairs, int count, MemberLists lists, const 
         int column, step;
         V value;
     };
-    __shared__ V all_values[BLOCK / WARP][TILE<V>];
-    __shared__ unsigned char all_steps[BLOCK / WARP][TILE<V>];
-    V* held = all_values[warp()];
-    unsigned char* ahead = all_steps[warp()];
     for_each_tile<V>(pairs, count, lists, [&](Tile<V>& tile, int size, Span span) {
         const int first = first_lane(__ballot_sync(ALL_LANES, span.label >= 0));
         int next = starts[from_lane(span.label, first)];
@@ -153,18 +165,18 @@ __device__ void add_chains(Crossings pairs, int count, MemberLists lists, const 
         };
         gather_tile(tile, size, load, [&](int e, Link link) {
             tile.labels[e] = link.step < 0 ? NONE : link.column;
-            held[e] = link.value, ahead[e] = max(link.step, 0);
+            tile.values[e] = link.value, tile.links[e] = max(link.step, 0);
         });
         for (int e = lane(); e < size; e += WARP)  // only a chain's first entry keeps its column
-            if (tile.entries[e] != END && ahead[e]) tile.labels[e + ahead[e]] = NONE;
+            if (tile.entries[e] != END && tile.links[e]) tile.labels[e + tile.links[e]] = NONE;
         __syncwarp();
         for (int e = lane(); e - lane() < size; e += WARP) {
             const int column = e < size ? tile.labels[e] : END,
                       place = take_place(column >= 0, next);
             if (column < 0) continue;
             Wide<V> sum = 0;
-            for (int link = e, step = 1; step; link += step = ahead[link])
-                sum += widen(held[link]), steps[tile.entries[link]] = place;
+            for (int link = e, step = 1; step; link += step = tile.links[link])
+                sum += widen(tile.values[link]), steps[tile.entries[link]] = place;
             indices[place] = column, sums[place] = sum;
         }
     });
