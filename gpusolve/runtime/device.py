@@ -48,6 +48,11 @@ class Device(ABC):
     def download(self, array: Array) -> np.ndarray:
         """The array on the host, once pending work is done. The CPU does not copy it."""
 
+    def download_later(self, array: Array) -> Callable[[], np.ndarray]:
+        """What gives a small vector on the host. It need not wait for any work after this call."""
+        host = self.download(array)
+        return lambda: host
+
     @abstractmethod
     def copy(self, source: Array, target: Array) -> None:
         """Between contiguous arrays of one type on this device."""

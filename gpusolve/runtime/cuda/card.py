@@ -1,7 +1,7 @@
 """An NVIDIA card, through CuPy. All work goes to the caller's current stream."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from operator import attrgetter
 from typing import Any, cast
@@ -101,6 +101,16 @@ class Cuda(Gpu):
 
     def download(self, array: Array) -> np.ndarray:
         return transfers.download(self, array)
+
+    def download_later(self, array: Array) -> Callable[[], np.ndarray]:
+        self.fetch(array, host := self.pinned(array.size, array.dtype))
+        done = get_current_stream(self.index).record()
+
+        def wait() -> np.ndarray:
+            done.synchronize()
+            return host
+
+        return wait
 
     def pinned(self, size: int, dtype: DTypeLike) -> np.ndarray:
         memory = cupy.cuda.alloc_pinned_memory(max(size, 1) * np.dtype(dtype).itemsize)

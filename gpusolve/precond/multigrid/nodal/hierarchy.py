@@ -57,6 +57,8 @@ class NodalHierarchy:
             self.largest = self._descend(system, self.largest[0], [])
         for level, largest in zip(self.levels, self.largest, strict=True):
             level.smoother.inverse_l1.fill(1 / largest)
+        is_inverted = self.coarsest is self._inverse
+        self.smallest_eigenvalue = self._smallest_eigenvalue() if is_inverted else 1.0
 
     def _descend(
         self, system: MatrixSystem, finest_largest: float | None, before: list[float]
@@ -84,7 +86,6 @@ class NodalHierarchy:
         if is_inverted:
             self._inverse.take(scaled.A, parameters.SHIFT)
         self.coarsest = self._inverse if is_inverted else CoarseSolver()
-        self.smallest_eigenvalue = self._smallest_eigenvalue() if is_inverted else 1.0
         return [each().largest for each in spectra]
 
     def _level(self, A: BlockMatrix, step: Patterns | None) -> Level:

@@ -42,7 +42,8 @@ def spectrum_of(A: Matrix) -> Callable[[], Spectrum]:
 
     device.run(lanczos_start, n, previous, v, vv)
     device.perform(*device.record(step) * LANCZOS_STEPS)
-    return cache(lambda: _estimate(*device.download(tridiagonal)))
+    fetched = device.download_later(tridiagonal.reshape(-1))
+    return cache(lambda: _estimate(*fetched().reshape(2, -1)))
 
 
 def _estimate(alphas: np.ndarray, betas: np.ndarray) -> Spectrum:
