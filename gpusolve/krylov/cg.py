@@ -50,14 +50,18 @@ class ConjugateGradients(Method):
     def step(self) -> None:
         # Besides A and M, this moves 5 + 2 + 3 vectors: 80 bytes a real unknown. A diagonal M adds
         # 16 bytes, and the inner products that any other needs add up to 24.
-        z, unit = (self.r, 1.0) if self.fused else self.M.image(self.r)  # unit·z = M·r
-        if not self.fused:
-            self._inner_products(z, unit)  # for beta and rho
+        z, unit = (self.r, 1.0) if self.fused else self._precondition()  # unit·z = M·r
         self._update_direction(z, unit)  # p = z + beta·p
         self.A.apply_dot(self.p, self.q, self.p, self.pq)  # q = A·p, and pᴴq in parts
         self.pq.collect()  # adds up the parts
         self._update_residual()  # alpha = rho / pᴴq, r −= alpha·q; x += alpha·p is deferred
         self.monitor.record(self.norms)  # stops if ‖r‖ is small enough
+
+    def _precondition(self) -> tuple[Array, float]:
+        """Also takes the inner products for beta and rho."""
+        if (image := self.M.image_with_dots(self.r, self.q, self.dots)) is None:
+            self._inner_products(*(image := self.M.image(self.r)))
+        return image
 
     def _inner_products(self, z: Array, unit: float) -> None:
         self.device.run(inner_products, self.n, z, unit, self.scaling, self.r, self.q, self.dots)

@@ -28,6 +28,10 @@ class Operator(ABC):
         self.apply(x, y := self.device.zeros(x.size, x.dtype))
         return y, 1.0
 
+    def image_with_dots(self, x: Array, q: Array, dots: Sum) -> tuple[Array, float] | None:
+        """`image`, y, along with the real parts of xᴴy and −qᴴy; None unless that saves a pass."""
+        return None
+
     def apply_dot(self, x: Array, y: Array, w: Array, result: Sum) -> None:
         """y = A·x, and result = wᴴy"""
         self.apply(x, y)

@@ -14,9 +14,11 @@ from gpusolve.precond.base import Preconditioner
 from gpusolve.precond.multigrid import nodal
 from gpusolve.precond.multigrid.coarse_solver import DenseInverse
 from gpusolve.precond.multigrid.cycle import Cycle
+from gpusolve.precond.multigrid.fused import with_dots
 from gpusolve.precond.multigrid.hierarchy import Coarsening, Hierarchy, Parts, coarsen
+from gpusolve.precond.multigrid.level import Level
 from gpusolve.precond.multigrid.transfer import Transfer
-from gpusolve.runtime import Array
+from gpusolve.runtime import Array, Sum
 from gpusolve.sparse.operator import Operator
 
 MODERATE_EXPONENT = 32  # of a norm that single precision takes as it is
@@ -81,7 +83,7 @@ class Multigrid(Preconditioner):
         if isinstance(hierarchy, nodal.NodalHierarchy):
             hierarchy.apply(r, z)
             return
-        cycle = self._cycle_for(r)
+        cycle = self._cycle_for(hierarchy.levels, r)
         if hierarchy.scaling is None:
             cycle.apply(r, hierarchy.settings.unit, z)
             return
@@ -91,18 +93,28 @@ class Multigrid(Preconditioner):
         run(multiply, z.size, right, z, z)
 
     def image(self, r: Array) -> tuple[Array, float]:
-        """A subclass may have an `apply` of its own, which must then run."""
-        hierarchy, is_ours = self.hierarchy, type(self).apply is Multigrid.apply
-        if not (is_ours and isinstance(hierarchy, Hierarchy) and hierarchy.scaling is None):
-            return super().image(r)
-        cycle = self._cycle_for(r)
-        cycle.apply(r, 1.0, z := self.device.empty(r.size, cycle.dtype))
-        return z, hierarchy.settings.unit
+        return self._image(self.hierarchy.levels, r) if self._is_plain else super().image(r)
 
-    def _cycle_for(self, r: Array) -> Cycle:
+    def image_with_dots(self, r: Array, q: Array, dots: Sum) -> tuple[Array, float] | None:
+        hierarchy = self.hierarchy
+        levels = self._is_plain and with_dots(hierarchy.levels, hierarchy.settings.unit, q, dots)
+        return self._image(levels, r) if levels else None
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether it is only a cycle. A subclass may have an `apply` of its own."""
+        hierarchy, is_ours = self.hierarchy, type(self).apply is Multigrid.apply
+        return is_ours and isinstance(hierarchy, Hierarchy) and hierarchy.scaling is None
+
+    def _image(self, levels: list[Level], r: Array) -> tuple[Array, float]:
+        cycle = self._cycle_for(levels, r)
+        cycle.apply(r, 1.0, z := self.device.empty(r.size, cycle.dtype))
+        return z, self.hierarchy.settings.unit
+
+    def _cycle_for(self, levels: list[Level], r: Array) -> Cycle:
         hierarchy, single = self.hierarchy, np.complex64 if r.dtype.kind == "c" else np.float32
-        dtype = np.result_type(hierarchy.levels[0].A.dtype, single)
-        return Cycle(hierarchy.levels, hierarchy.visits, hierarchy.coarsest, dtype)
+        dtype = np.result_type(levels[0].A.dtype, single)
+        return Cycle(levels, hierarchy.visits, hierarchy.coarsest, dtype)
 
     def for_columns(self, width: int) -> Operator:
         wider = copy.copy(self)

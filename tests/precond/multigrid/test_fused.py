@@ -15,6 +15,7 @@ from gpusolve.precond.multigrid.fused.stencil_table import TabledJacobi
 from gpusolve.precond.multigrid.fused.usual_rows import UsualJacobi
 from gpusolve.precond.multigrid.laplacian import Laplacian
 from gpusolve.precond.multigrid.pairwise.coarsener import PairwiseCoarsener
+from gpusolve.runtime import Sum
 from gpusolve.sparse import prepare
 from gpusolve.sparse.formats.packed.jagged import Jagged
 from tests.reference import (
@@ -173,3 +174,15 @@ def test_rows_that_read_many_pages_of_x_keep_their_columns(card, rng):
         RoundedMatrix(matrix.pattern, form).apply(card.array(x), y := card.array(0 * x))
     assert (card.host(form.pages)[[0, n - 1]] == 65535).tolist() == [True, False]
     assert np.array_equal(card.host(y), A @ x)
+
+
+@pytest.mark.parametrize("name", ["complex", "dominant rows", "hubs"])
+@pytest.mark.parametrize("scale", [-1e-200, 3.0])
+def test_the_last_sweep_takes_cg_s_inner_products(card, rng, name, scale):
+    A = scale * MATRICES[name](card.size(40_000, 1500))
+    M, (r, q) = precond.amg(card.matrix(A)), (random_vector(rng, A.shape[0], A.dtype) for _ in "rq")
+    with card.backend.activate():
+        z, unit = M.image_with_dots(card.array(r), card.array(q), dots := Sum(card.backend, 2))
+        z, products = card.host(z).astype(A.dtype), np.array(dots.read()) / unit
+    assert relative_error(scale * unit * z, scale * (M @ r)) <= 1e-6
+    assert products == pytest.approx([np.vdot(r, z).real, -np.vdot(q, z).real], rel=1e-6)

@@ -1,5 +1,6 @@
 """Faster implementations of multigrid's parts, each for one kind of device."""
 
+from gpusolve.precond.multigrid.fused.last_sweep import with_dots
 from gpusolve.precond.multigrid.fused.restriction import by_threads
 from gpusolve.precond.multigrid.fused.rounded import rounded
 from gpusolve.precond.multigrid.fused.small_levels import FusedCoarsener
@@ -10,7 +11,7 @@ from gpusolve.precond.multigrid.level import Level
 from gpusolve.precond.multigrid.smoothers import L1Jacobi
 from gpusolve.sparse.matrix import Matrix
 
-__all__ = ["FusedCoarsener", "rounded", "with_shortcuts"]
+__all__ = ["FusedCoarsener", "rounded", "with_dots", "with_shortcuts"]
 
 
 def with_shortcuts(level: Level) -> Level:
