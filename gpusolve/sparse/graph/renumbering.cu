@@ -3,7 +3,7 @@
 #include "sparse/graph/renumbering.py"
 #include "sparse/primitives/scan.cuh"
 
-constexpr int GROWTH_ROUNDS = 31, SEED_BITS = 26;
+constexpr int SEED_BITS = 26;
 
 // Counts the rows whose first and last columns are both far from those of the row before.
 KERNEL count_scattered(Index n, const int* indptr, const int* indices, Sum<double, 1> result) {
@@ -21,17 +21,23 @@ KERNEL count_scattered(Index n, const int* indptr, const int* indices, Sum<doubl
 
 // Every CLUSTER-th row is a seed, and all grow outwards one step a round. A claim is the rounds
 // left above the seed's number, so the earliest wins, and among those the largest seed.
-KERNEL grow_clusters(Index n, const int* indptr, const int* indices, int* claims, Barrier barrier) {
+// `grown` starts as zeros, and says in which rounds any cluster grew.
+KERNEL grow_clusters(Index n, const int* indptr, const int* indices, int* claims, int* grown,
+                     Barrier barrier) {
     for (Index i : my_items(n))
         claims[i] = i / CLUSTER | (i % CLUSTER ? 0 : GROWTH_ROUNDS << SEED_BITS);
     for (int left = GROWTH_ROUNDS; left > 1; --left) {
         barrier.wait();
+        if (left < GROWTH_ROUNDS && !grown[left + 1]) break;
+        bool grows = false;
         in_step(n, [&](Index i) {
             const int claim = claims[i];
             if (claim >> SEED_BITS != left) return;
+            grows = true;
             for (int k = indptr[i]; k < indptr[i + 1]; ++k)
                 atomicMax(claims + indices[k], claim - (1 << SEED_BITS));
         });
+        if (__syncthreads_or(grows) && threadIdx.x == 0) grown[left] = 1;
     }
     barrier.wait();
     for (Index i : my_items(n)) claims[i] &= (1 << SEED_BITS) - 1;

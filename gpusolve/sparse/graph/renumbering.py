@@ -18,6 +18,7 @@ from gpusolve.sparse.primitives.grouping import group
 
 FEWEST_ROWS = 150_000  # a shorter x stays in the cache in any order
 CLUSTER = 128  # rows, on average
+GROWTH_ROUNDS = 31  # at most
 NEAR = 128  # columns this close count as in the cache together
 
 grow_clusters = gpu_kernel(__file__, "grow_clusters")
@@ -69,8 +70,9 @@ def _local_order(device: Device, pattern: Pattern) -> Array:
 @_local_order.register
 def _(device: Gpu, pattern: Pattern) -> Array:
     """Small clusters, which all grow at once."""
-    labels, barrier = device.empty(pattern.shape[0], np.int32), workspace(device).barrier
-    device.run(grow_clusters, labels.size, pattern.indptr, pattern.indices, labels, barrier)
+    labels, graph = device.empty(pattern.shape[0], np.int32), (pattern.indptr, pattern.indices)
+    barrier, _, grown = workspace(device, "", 4 * (GROWTH_ROUNDS + 1))
+    device.run(grow_clusters, labels.size, *graph, labels, grown, barrier)
     return group(device, labels, -(-labels.size // CLUSTER)).indices
 
 
