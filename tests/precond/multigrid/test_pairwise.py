@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse as sp
 
 from gpusolve import gallery
-from gpusolve.precond.multigrid.pairwise.aggregation import Graph, pair_up
+from gpusolve.precond.multigrid.pairwise.aggregation import Graph, merge, pair_up
 from gpusolve.sparse import prepare
 from tests.reference import grid, magnetic, relative_error, star
 
@@ -39,6 +39,32 @@ def test_passes_give_the_galerkin_product(device, A):
     assert values.size == np.count_nonzero(expected)
     assert relative_error(device.host(graph.size), P.T @ size) <= 1e-10
     assert np.array_equal(indices[places[places >= 0]], labels[A.indices[places >= 0]])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex128])
+@pytest.mark.parametrize("longest", [5, 127, 128, 255, 256, 400])
+def test_an_aggregate_of_any_size_is_merged(device, rng, dtype, longest):
+    """On a GPU, these lie on both sides of the most entries that a warp holds."""
+    n, leaders = 600, np.repeat(np.arange(0, 600, 3, dtype=np.int32), 3)
+    leaders[1:3], leaders[[4, 11, 599]] = [1, 2], -1
+    lengths = np.r_[longest, rng.integers(min(longest, 30), size=n - 1)]
+    columns = np.concatenate([np.sort(rng.permutation(n)[:length]) for length in lengths])
+    values = rng.integers(1, 99, columns.size) * (1 + 2j if dtype == np.complex128 else 1)
+    A = sp.csr_array((values.astype(dtype), columns, np.r_[0, lengths.cumsum()]), (n, n))
+    arrays = (A.indptr.astype(np.int32), A.indices.astype(np.int32), A.data, np.ones(n))
+    graph = merge(device.backend, Graph(*map(device.array, arrays)), device.array(leaders.copy()))
+
+    kept = np.flatnonzero(leaders >= 0)
+    P = sp.csr_array(
+        (np.ones(kept.size), (kept, np.unique(leaders[kept], return_inverse=True)[1])), (n, 202)
+    )
+    expected = (P.T @ A @ P).toarray() * (1 - np.eye(202))
+    indptr, indices, sums = map(device.host, graph[:3])
+    assert np.array_equal(sp.csr_array((sums, indices, indptr), (202, 202)).toarray(), expected)
+    assert sums.size == np.count_nonzero(expected)
+    places, again = device.host(graph.places), np.zeros_like(sums)
+    np.add.at(again, places[places >= 0], A.data[places >= 0])
+    assert np.array_equal(again, sums)
 
 
 @pytest.mark.parametrize("m", [31, 32])

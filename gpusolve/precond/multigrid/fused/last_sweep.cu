@@ -10,9 +10,10 @@ sweep_with_dots(Index n, Form A, const T* x, const T* b, const R* diagonal, R we
     for_each_product(
         n, A, x,
         [&](Index i, T ax, T xi, T bi, R s, Q qi) {
-            const Q zi = unit * widen(z[i] = xi + weight * s * (bi - ax));
+            const Q zi = widen(z[i] = xi + weight * s * (bi - ax));
             sums[0] += real(conjugate(widen(bi)) * zi), sums[1] -= real(conjugate(qi) * zi);
         },
         x, b, diagonal, q);
+    sums[0] *= unit, sums[1] *= unit;
     result.finish(sums);
 }

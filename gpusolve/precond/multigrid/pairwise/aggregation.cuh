@@ -42,6 +42,7 @@ __device__ void plan_merge(Graph<V> graph, const int* labels, int count, Pass pa
         if (label >= 0) pass.lists(rows).add(label, i);
         if (label < 0) summary.drops_rows = 1;
         const int table = label < 0 ? length : tables.widen(label, length);
+        // A table is over a quarter larger than its entries, and a tile also holds their END.
         if (table > TILE<V> + TILE<V> / 4) summary.is_hashed = 1;
     }
     barrier.wait();
@@ -104,32 +105,30 @@ struct Merged {
     double* size;
 };
 
-// Set-up's peak of memory is here, so arrays are used twice: graph.A.rows becomes the place of
-// each entry in the merged graph, and that graph's indices first hold the sums' units.
 template <class V>
-__device__ void finish(Graph<V> graph, const int* labels, Pass pass, Merged<Wide<V>> merged,
-                       Trail trail, Barrier barrier) {
-    const Crossings pairs = {{graph.rows, graph.A.indptr[graph.rows], labels}, graph.A};
+__device__ void merge_by_tiles(Graph<V> graph, Crossings pairs, Pass pass, Merged<Wide<V>> merged) {
+    const Index count = pass.summary->rows;
+    const MemberLists lists = pass.lists(graph.rows);
+    const int* starts = pass.tables.starts;
+    for (Index row : my_items(count + 1)) merged.indptr[row] = starts[row];
+    in_step(count, [&](Index row) {
+        double size = 0;
+        lists.each(row, [&](int i) { size += graph.size[i]; });
+        merged.size[row] = size;
+    });
+    add_chains(pairs, count, lists, graph.values, starts, graph.A.rows, merged.indices,
+               merged.values);
+}
+
+// The merged graph's indices first hold the sums' units.
+template <class V>
+__device__ void merge_by_tables(Graph<V> graph, Crossings pairs, Pass pass, Merged<Wide<V>> merged,
+                                Barrier barrier) {
     const Index count = pass.summary->rows, found = pass.summary->entries;
     int* places = graph.A.rows;
-    compose(trail.rows, trail.labels, labels);
-    if (!pass.summary->is_hashed) {
-        const MemberLists lists = pass.lists(graph.rows);
-        const int* starts = pass.tables.starts;
-        for (Index row : my_items(count + 1)) merged.indptr[row] = starts[row];
-        in_step(count, [&](Index row) {
-            double size = 0;
-            lists.each(row, [&](int i) { size += graph.size[i]; });
-            merged.size[row] = size;
-        });
-        add_chains(pairs, count, lists, graph.values, starts, places, merged.indices,
-                   merged.values);
-        if (trail.entries) barrier.wait(), compose(trail.entries, trail.places, places);
-        return;
-    }
     const KeyedSum<V> links = {pairs.size,   found,          places,
                                graph.values, merged.indices, merged.values};
-    const KeyedSum<double> sizes = {graph.rows,        count,      labels, graph.size,
+    const KeyedSum<double> sizes = {graph.rows,        count,      pairs.labels, graph.size,
                                     pass.tables.sizes, merged.size};
     links.clear(), sizes.clear();
     barrier.wait();
@@ -137,9 +136,25 @@ __device__ void finish(Graph<V> graph, const int* labels, Pass pass, Merged<Wide
                 [&](int k, int place) { links.admit(places[k] = place, graph.values[k]); });
     sizes.choose_units();
     barrier.wait();
-    links.add(), sizes.add(), compose(trail.entries, trail.places, places);
+    links.add(), sizes.add();
     barrier.wait();
     for (Index row : my_items(count)) sizes.restore_unit(row);
     emit_pattern(count, pass.tables, merged.indptr, merged.indices,
                  [&](int place) { links.restore_unit(place); });
+}
+
+// Set-up's peak of memory is here, so graph.A.rows is used again: it becomes the place of each
+// entry in the merged graph.
+template <class V>
+__device__ void finish(Graph<V> graph, const int* labels, Pass pass, Merged<Wide<V>> merged,
+                       Trail trail, Barrier barrier) {
+    const Crossings pairs = {{graph.rows, graph.A.indptr[graph.rows], labels}, graph.A};
+    compose(trail.rows, trail.labels, labels);
+    if (pass.summary->is_hashed) {
+        merge_by_tables(graph, pairs, pass, merged, barrier);
+    } else {
+        merge_by_tiles(graph, pairs, pass, merged);
+        if (trail.entries) barrier.wait();
+    }
+    compose(trail.entries, trail.places, graph.A.rows);
 }

@@ -6,7 +6,7 @@
 
 constexpr int END = -2;  // follows an aggregate's entries
 
-// The entries that a warp holds at a time.
+// The entries that a warp holds at a time. A byte must count them, and a block's must fit 48 kB.
 template <class V>
 constexpr int TILE = sizeof(V) > 8 ? 128 : 256;
 
@@ -124,9 +124,8 @@ __device__ double link_chains(Crossings pairs, int count, MemberLists lists, int
         gather_tile(tile, size, load, [&](int e, Crossing link) {
             const bool counts = link.column >= 0 && link.column != link.row;
             tile.table.rows[e] = link.row, tile.labels[e] = counts ? link.column : NONE;
-            if (counts)
-                tile.links[e] = atomicExch(bucket(link.row, link.column), e + 1),
-                cut += link.weight;
+            if (!counts) return;
+            tile.links[e] = atomicExch(bucket(link.row, link.column), e + 1), cut += link.weight;
         });
         for (int e = lane(), chains = 0; e - lane() < size; e += WARP) {
             const int column = e < size ? tile.labels[e] : END;
@@ -171,8 +170,8 @@ __device__ void add_chains(Crossings pairs, int count, MemberLists lists, const 
             if (tile.entries[e] != END && tile.links[e]) tile.labels[e + tile.links[e]] = NONE;
         __syncwarp();
         for (int e = lane(); e - lane() < size; e += WARP) {
-            const int column = e < size ? tile.labels[e] : END,
-                      place = take_place(column >= 0, next);
+            const int column = e < size ? tile.labels[e] : END;
+            const int place = take_place(column >= 0, next);
             if (column < 0) continue;
             Wide<V> sum = 0;
             for (int link = e, step = 1; step; link += step = tile.links[link])

@@ -102,4 +102,4 @@ struct Jagged {
 };
 
 template <int AT_ONCE>
-constexpr int RESIDENT<Jagged<AT_ONCE>> = AT_ONCE * RUN <= 4 ? MOST_BLOCKS : MOST_BLOCKS * 3 / 4;
+constexpr int RESIDENT<Jagged<AT_ONCE>> = AT_ONCE == 1 ? MOST_BLOCKS : MOST_BLOCKS * 3 / 4;

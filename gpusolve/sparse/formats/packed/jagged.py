@@ -9,7 +9,7 @@ import numpy as np
 from gpusolve.runtime import WARP, Array, gpu_kernel
 from gpusolve.sparse.pattern import Pattern
 
-RUN = 4  # entries of a row that lie together
+RUN = 4  # entries of a row that one load fetches
 
 pack_rows = gpu_kernel(__file__, "pack_rows")
 unpack_rows = gpu_kernel(__file__, "unpack_rows")
@@ -28,7 +28,7 @@ class Jagged(NamedTuple):
 
     @property
     def cuda_type(self) -> str:
-        return f"Jagged<{(4 if self.values.size <= 4 * self.lengths.size else 8) // RUN}>"
+        return f"Jagged<{1 if self.values.size <= RUN * self.lengths.size else 2}>"
 
     @classmethod
     def on(cls, pattern: Pattern, most_links: int, row_sums: Array) -> Jagged:
