@@ -175,5 +175,5 @@ def _are_equal(first: Array, second: Array) -> bool:
         return bool((first == second).all())
     # As words, in one launch that fills the card.
     words, differs = [each.ravel().view(np.int32) for each in (first, second)], Max(device)
-    device.run(compare_patterns, words[0].size, 0, words[0].size, *words, *words, differs)
+    device.run(compare_patterns, words[0].size, 0, words[0].size, *words, *words, None, differs)
     return not differs.read()[0]
