@@ -15,11 +15,11 @@ import numpy as np
 from gpusolve.analysis.source import callers_matrix
 from gpusolve.analysis.system import MatrixSystem
 from gpusolve.result import names_null_vectors, raise_or_warn
-from gpusolve.runtime import CPU, Array, Device, Max, float_type, move, select
+from gpusolve.runtime import CPU, Array, Device, float_type, move, select
 from gpusolve.solver import Solver
 from gpusolve.solver.front.turns import Turns
 from gpusolve.sparse.matrix import Matrix
-from gpusolve.sparse.validate import compare_patterns
+from gpusolve.sparse.validate import same_words
 
 
 class Task(NamedTuple):
@@ -173,7 +173,4 @@ def _are_equal(first: Array, second: Array) -> bool:
         return False
     if device is CPU or first.itemsize < 4:
         return bool((first == second).all())
-    # As words, in one launch that fills the card.
-    words, differs = [each.ravel().view(np.int32) for each in (first, second)], Max(device)
-    device.run(compare_patterns, words[0].size, 0, words[0].size, *words, *words, None, differs)
-    return not differs.read()[0]
+    return same_words(device, first, second)  # in one launch that fills the card

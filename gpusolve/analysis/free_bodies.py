@@ -55,14 +55,8 @@ class Bodies:
 def supports_of(statistics: RowStatistics, before: Array | None) -> tuple[Array, bool]:
     """Whether each row resists a shift of all unknowns, and whether all do that did `before`."""
     device, sums = statistics.matrix.device, statistics.rows.sums
-    device.run(
-        mark_supports,
-        sums.size,
-        sums,
-        before,
-        now := device.empty(sums.size, bool),
-        lost := Sum(device),
-    )
+    now, lost = device.empty(sums.size, bool), Sum(device)
+    device.run(mark_supports, sums.size, sums, before, now, lost)
     return now, before is not None and not lost.read()[0]
 
 

@@ -160,7 +160,7 @@ class MatrixSystem(System):
         matrix = read_matrix(A, self.device, borrow=True, expected=expected, timing=transfer)
         if self.numbering and matrix.shape == old.shape:
             matrix = renumbered(matrix, self.numbering.order)[0]
-        if matrix.pattern is not old.pattern and not same_pattern(matrix.pattern, old.pattern):
+        if not same_pattern(matrix.pattern, old.pattern):
             raise ValueError(
                 f"update needs the same pattern: the solver's matrix is {old}, and the "
                 f"new one, {matrix}, has entries elsewhere. Keep entries that have become "

@@ -75,11 +75,7 @@ struct Factors {
             int own = 0;
             for (int w = 0; w < WORDS; ++w) own += __popc(mine[w]);
             if (__ballot_sync(ALL_LANES, own)) {
-                int so_far = own;
-                for (int distance = 1; distance < WARP; distance *= 2) {
-                    const int earlier = from_lane(so_far, max(lane() - distance, 0));
-                    if (lane() >= distance) so_far += earlier;
-                }
+                const int so_far = warp_scan(own);
                 for (int w = 0, place = length + so_far - own; out && own && w < WORDS; ++w)
                     for (unsigned bits = mine[w]; bits; bits &= bits - 1)
                         out[place++] = low + (lane() * WORDS + w) * 32 + __ffs(bits) - 1;
