@@ -14,12 +14,12 @@ import numpy as np
 
 from gpusolve.analysis.source import callers_matrix
 from gpusolve.analysis.system import MatrixSystem
+from gpusolve.blas.level1.equality import same_bits
 from gpusolve.result import names_null_vectors, raise_or_warn
 from gpusolve.runtime import CPU, Array, Device, float_type, move, select
 from gpusolve.solver import Solver
 from gpusolve.solver.front.turns import Turns
 from gpusolve.sparse.matrix import Matrix
-from gpusolve.sparse.validate import same_words
 
 
 class Task(NamedTuple):
@@ -171,6 +171,4 @@ def _are_equal(first: Array, second: Array) -> bool:
     device = select.device_of(first)
     if (first.shape, first.dtype, device) != (second.shape, second.dtype, select.device_of(second)):
         return False
-    if device is CPU or first.itemsize < 4:
-        return bool((first == second).all())
-    return same_words(device, first, second)  # in one launch that fills the card
+    return same_bits(device, first, second)

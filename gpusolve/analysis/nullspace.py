@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpusolve.analysis.projection import AlongVectors, Projection, WithinComponents
+from gpusolve.analysis.small_components import WithinSmallComponents
 from gpusolve.blas.level1.norm import norm
 from gpusolve.runtime import CPU, UNCOMPILED, Array, Device, as_array, float_type, move, wide
 from gpusolve.sparse.graph.components import Components
@@ -37,7 +38,9 @@ def constant_on(device: Device, parts: Components) -> NullSpace | None:
         return None
     if count == 1 and not any_grounded:
         return NullSpace(AlongVectors(device, [None]), None, given=False)
-    return NullSpace(WithinComponents(device, parts.labels, count, None), None, given=False)
+    small = WithinSmallComponents.of(device, parts.labels, count) if any_grounded else None
+    project = small or WithinComponents(device, parts.labels, count, None)
+    return NullSpace(project, None, given=False)
 
 
 def read_basis(nullspace: Any, n: int, dtype: np.dtype) -> np.ndarray:

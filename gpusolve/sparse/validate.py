@@ -57,20 +57,10 @@ def has_pattern(pattern: Pattern, indptr: Array, indices: Array, values: Array |
     pointers, size = pattern.indptr.size, pattern.size
     if (indptr.size, indices.size, indices.dtype) != (pointers, size, pattern.indices.dtype):
         return False
-    return _agree(pattern.device, (indptr, pattern.indptr), (indices, pattern.indices), values)
-
-
-def same_words(device: Device, first: Array, second: Array) -> bool:
-    """Whether two arrays of one size hold the same 32-bit words."""
-    words = first.ravel().view(np.int32), second.ravel().view(np.int32)
-    return _agree(device, (words[0][:0], words[1][:0]), words, None)
-
-
-def _agree(
-    device: Device, indptrs: tuple[Array, Array], indices: tuple[Array, Array], values: Array | None
-) -> bool:
-    sizes, differs = (indptrs[0].size, indices[0].size), Max(device)
-    device.run(compare_patterns, max(sizes), *sizes, *indptrs, *indices, values, differs)
+    arrays, differs = (indptr, pattern.indptr, indices, pattern.indices), Max(pattern.device)
+    pattern.device.run(
+        compare_patterns, max(pointers, size), pointers, size, *arrays, values, differs
+    )
     return not differs.read()[0]
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gpusolve.blas.level1.equality import same_bits
 from gpusolve.precond.multigrid.equation import Equation
 from gpusolve.precond.multigrid.grid.galerkin import coarsen_stencil, is_free
 from gpusolve.precond.multigrid.grid.geometry import TAPS, Grid, locate, tap
@@ -36,7 +37,7 @@ class Interpolation(Transfer):
             return False
         if A.free is None or self.free is None:
             return A.free is self.free
-        return bool((A.free == self.free).all())
+        return same_bits(self.device, A.free, self.free)
 
     def restrict(self, r: Array, coarse: Equation) -> None:
         self._restrict(r, *coarse.loading())
