@@ -38,6 +38,7 @@ def constant_on(device: Device, parts: Components) -> NullSpace | None:
         return None
     if count == 1 and not any_grounded:
         return NullSpace(AlongVectors(device, [None]), None, given=False)
+    # With no grounded part they cover all rows, and are seldom small.
     small = WithinSmallComponents.of(device, parts.labels, count) if any_grounded else None
     project = small or WithinComponents(device, parts.labels, count, None)
     return NullSpace(project, None, given=False)

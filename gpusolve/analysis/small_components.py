@@ -6,10 +6,11 @@ import numpy as np
 
 from gpusolve.analysis.projection import Projection, WithinComponents
 from gpusolve.runtime import BLOCK, Array, Device, Gpu, gpu_kernel
+from gpusolve.runtime.forks import cached_property
 from gpusolve.sparse.pattern import Pattern
 from gpusolve.sparse.primitives.grouping import group
 
-# Each component gets a block. With more or larger ones, a pass over all rows would be no slower.
+# Each component gets a block. These limits bound the blocks, and the loop of each.
 MOST_COMPONENTS, MOST_ROWS = 4096, 16 * BLOCK
 
 remove_means = gpu_kernel(__file__, "remove_means", overlaps=True)
@@ -34,10 +35,11 @@ class WithinSmallComponents(Projection):
         self.device.run(remove_means, self.dimension * BLOCK, members.indptr, members.indices, x)
 
     def for_columns(self, width: int) -> Projection:
-        return self._general().for_columns(width)
+        return self._general.for_columns(width)
 
     def write_basis(self, rows: Array) -> None:
-        self._general().write_basis(rows)
+        self._general.write_basis(rows)
 
+    @cached_property
     def _general(self) -> Projection:
         return WithinComponents(self.device, self._labels, self.dimension, None)
